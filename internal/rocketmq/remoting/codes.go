@@ -1,0 +1,83 @@
+package remoting
+
+// Requests to a broker.
+const (
+	SendMessage             = 10
+	PullMessage             = 11
+	QueryConsumerOffset     = 14
+	UpdateConsumerOffset    = 15
+	UpdateAndCreateTopic    = 17
+	GetAllTopicConfig       = 21
+	GetBrokerRuntimeInfo    = 28
+	SearchOffsetByTimestamp = 29
+	GetMaxOffset            = 30
+	GetMinOffset            = 31
+	GetEarliestStoreTime    = 32
+	Heartbeat               = 34
+	UnregisterClient        = 35
+	ConsumerSendMessageBack = 36
+	EndTransaction          = 37
+	GetConsumerListByGroup  = 38
+	LockBatch               = 41
+	UnlockBatch             = 42
+	CheckClientConfig       = 46
+	UpdateAndCreateGroup    = 200
+	GetAllGroupConfig       = 201
+	GetTopicStats           = 202
+	GetConsumerConnections  = 203
+	DeleteGroup             = 207
+	GetConsumeStats         = 208
+	DeleteTopicInBroker     = 215
+	ResetOffset             = 222
+	QueryTopicConsumeByWho  = 300
+	GetConsumerRunningInfo  = 307
+	SendMessageV2           = 310
+	SendBatchMessage        = 320
+	GetTopicConfig          = 351
+	GetGroupConfig          = 352
+	LitePullMessage         = 361
+)
+
+// Requests to a name server.
+const (
+	PutKVConfig          = 100
+	GetKVConfig          = 101
+	DeleteKVConfig       = 102
+	GetRoute             = 105
+	GetClusterInfo       = 106
+	WipeWritePerm        = 205
+	GetAllTopicList      = 206
+	DeleteTopicInNamesrv = 216
+	GetKVListByNamespace = 219
+	GetTopicsByCluster   = 224
+	GetSystemTopicList   = 304
+	AddWritePerm         = 327
+)
+
+// Requests from a broker to a client.
+const (
+	NotifyConsumerIDsChanged  = 40
+	ResetConsumerClientOffset = 220
+)
+
+// Response codes. A synchronous send is tried again after SystemError,
+// ServiceNotAvailable, NoPermission and TopicNotExist, and the Java client then
+// hides the remark in its exception's cause; after the others it shows it.
+const (
+	Success                 = 0
+	SystemError             = 1
+	SystemBusy              = 2
+	RequestCodeNotSupported = 3
+	MessageIllegal          = 13
+	ServiceNotAvailable     = 14
+	NoPermission            = 16
+	TopicNotExist           = 17
+	PullNotFound            = 19
+	PullRetryImmediately    = 20
+	PullOffsetMoved         = 21
+	QueryNotFound           = 22
+	SubscriptionParseFailed = 23
+	GroupNotExist           = 26
+	InvalidParameter        = 29
+	ConsumerNotOnline       = 206
+)

@@ -1,0 +1,190 @@
+package remoting
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+)
+
+const (
+	// Clients send a heartbeat or ask for routes every 30 s.
+	idleTimeout = 120 * time.Second
+	// frameTimeout is the longest silence in the middle of a frame.
+	frameTimeout = 30 * time.Second
+	// maxTasks bounds a connection's requests in the background, most of which
+	// are pulls: a client holds one for each queue that it reads.
+	maxTasks = 8192
+	// largeReplies bounds the replies that a connection builds at one time.
+	largeReplies = 4
+)
+
+// A Session handles the requests of one connection. Its methods are called from
+// one goroutine.
+type Session interface {
+	// Handle is given each request in order. The request is valid until it returns.
+	Handle(req *Command)
+	// Flush is called when every request that has arrived has been handled, so
+	// work that was held back to be done together must start now.
+	Flush()
+	// Close is called last. Replies queued before it returns are still written.
+	Close()
+}
+
+// A Conn is the server's side of a client's connection. It is safe for
+// concurrent use.
+type Conn struct {
+	ctx      context.Context // ends when no more requests will be read
+	conn     net.Conn
+	out      *outbox
+	building chan struct{} // a token for each large reply being built
+	tasks    sync.WaitGroup
+
+	mu      sync.Mutex // guards the fields below
+	running int        // tasks
+	opaque  int32
+	calls   map[int32]chan *Command // by opaque
+}
+
+// LocalAddr returns the address that the client connected to.
+func (c *Conn) LocalAddr() netip.AddrPort { return addrPort(c.conn.LocalAddr()) }
+
+// RemoteAddr returns the client's address.
+func (c *Conn) RemoteAddr() netip.AddrPort { return addrPort(c.conn.RemoteAddr()) }
+
+func addrPort(addr net.Addr) netip.AddrPort {
+	a := addr.(*net.TCPAddr).AddrPort()
+	return netip.AddrPortFrom(a.Addr().Unmap().WithZone(""), a.Port())
+}
+
+// Write queues encoded frames and takes over their buffers. It never blocks.
+func (c *Conn) Write(buffers ...*Buffer) { c.out.put(buffers...) }
+
+// Reply answers a request, unless it was one-way. It never blocks.
+func (c *Conn) Reply(t Ticket, resp *Command) {
+	if !t.Oneway {
+		resp.Opaque, resp.Encoding, resp.Flag = t.Opaque, t.Encoding, FlagResponse
+		c.send(resp)
+	}
+}
+
+// Notify sends a one-way request to the client. It never blocks: to a client
+// that is not reading, the request is dropped.
+func (c *Conn) Notify(req *Command) {
+	if !c.out.full() {
+		req.Flag = FlagOneway
+		c.send(req)
+	}
+}
+
+func (c *Conn) send(cmd *Command) {
+	cmd.Version = Version
+	b := NewBuffer()
+	b.B = cmd.Append(b.B)
+	c.Write(b)
+}
+
+// Call sends a request to the client and waits for its response, of which the
+// code, remark and body are kept.
+func (c *Conn) Call(ctx context.Context, req *Command) (*Command, error) {
+	if c.out.full() {
+		return nil, errors.New("the client is not reading from its connection")
+	}
+	answer := make(chan *Command, 1)
+	c.mu.Lock()
+	c.opaque++
+	req.Opaque = c.opaque
+	if c.calls == nil {
+		c.calls = make(map[int32]chan *Command)
+	}
+	c.calls[req.Opaque] = answer
+	c.mu.Unlock()
+	defer c.endCall(req.Opaque)
+
+	c.send(req)
+	select {
+	case resp := <-answer:
+		return resp, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-c.ctx.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (c *Conn) endCall(opaque int32) chan *Command {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	answer := c.calls[opaque]
+	delete(c.calls, opaque)
+	return answer
+}
+
+// Go runs a request that waits in the background, so that the connection's
+// other requests go on. The task's context ends with the connection.
+func (c *Conn) Go(task func(ctx context.Context)) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.running == maxTasks {
+		return Errorf(SystemBusy, "this connection already has %d requests waiting", maxTasks)
+	}
+	c.running++
+	c.tasks.Go(func() {
+		task(c.ctx)
+		c.mu.Lock()
+		c.running--
+		c.mu.Unlock()
+	})
+	return nil
+}
+
+// WhenRoom runs build, which makes and queues a large reply, once the client has
+// read enough of what was queued before. If the connection ends first, it does not.
+func (c *Conn) WhenRoom(build func()) {
+	c.building <- struct{}{}
+	defer func() { <-c.building }()
+	if c.out.waitForRoom() && c.ctx.Err() == nil {
+		build()
+	}
+}
+
+// read hands requests to session until the connection ends, and returns why.
+func (c *Conn) read(session Session, frames *budget) error {
+	r := &frameReader{ctx: c.ctx, src: c.conn, budget: frames, beforeRead: func(midFrame bool) error {
+		session.Flush()
+		timeout := idleTimeout
+		if midFrame {
+			timeout = frameTimeout
+		}
+		if err := c.conn.SetReadDeadline(time.Now().Add(timeout)); err != nil {
+			return err
+		}
+		return c.ctx.Err() // a stop that came before the new deadline
+	}}
+	defer r.close()
+	defer session.Flush()
+
+	var cmd Command
+	for c.out.waitForRoom() {
+		err := r.next(&cmd)
+		switch {
+		case err == nil && cmd.Flag&FlagResponse == 0:
+			session.Handle(&cmd)
+		case err == nil:
+			if answer := c.endCall(cmd.Opaque); answer != nil {
+				answer <- &Command{Code: cmd.Code, Remark: cmd.Remark, Body: bytes.Clone(cmd.Body)}
+			}
+		case errors.As(err, new(oversizedError)):
+			c.Reply(cmd.Ticket(), &Command{Code: MessageIllegal, Remark: err.Error()})
+		case errors.Is(err, ErrMalformed):
+			c.Reply(cmd.Ticket(), &Command{Code: SystemError, Remark: err.Error()})
+			return err
+		default:
+			return err
+		}
+	}
+	return net.ErrClosed
+}

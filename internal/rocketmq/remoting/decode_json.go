@@ -1,0 +1,257 @@
+package remoting
+
+import (
+	"math"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// decodeJSONHeader scans a header where it lies, unescaping strings in place.
+// Through encoding/json, a send's header costs more than all the rest of the send.
+func (c *Command) decodeJSONHeader(header []byte) error {
+	s := jsonScanner{b: header}
+	for more := s.open(); more; more = s.more() {
+		switch string(s.key()) {
+		case "code":
+			c.Code = s.int32()
+		case "flag":
+			c.Flag = s.int32()
+		case "opaque":
+			c.Opaque = s.int32()
+		case "version":
+			c.Version = s.int32()
+		case "language":
+			c.Language = languageNamed(s.scalar())
+		case "remark":
+			c.Remark = string(s.scalar())
+		case "extFields":
+			if s.peek() != '{' {
+				s.null()
+				break
+			}
+			for more := s.open(); more; more = s.more() {
+				name := s.key()
+				if value := s.scalar(); value != nil {
+					if err := c.addField(name, value); err != nil {
+						return err
+					}
+				}
+			}
+		default:
+			s.skip()
+		}
+	}
+	if s.peek(); s.at < len(s.b) {
+		s.fail("the end of the header")
+	}
+	return s.err
+}
+
+// A jsonScanner remembers its first failure and from then on is at the end of
+// its input, so every loop over it ends.
+type jsonScanner struct {
+	b   []byte
+	at  int
+	err error
+}
+
+func (s *jsonScanner) fail(want string) {
+	if s.err == nil {
+		s.err = malformed("expected %s at byte %d of the JSON header", want, s.at)
+	}
+	s.at = len(s.b)
+}
+
+// peek moves to the next byte that is not white space, and returns 0 at the end.
+func (s *jsonScanner) peek() byte {
+	for ; s.at < len(s.b); s.at++ {
+		if c := s.b[s.at]; c > ' ' {
+			return c
+		}
+	}
+	return 0
+}
+
+func (s *jsonScanner) take(c byte) bool {
+	if s.peek() != c {
+		return false
+	}
+	s.at++
+	return true
+}
+
+// open enters an object and reports whether it has members.
+func (s *jsonScanner) open() bool {
+	if !s.take('{') {
+		s.fail("an object")
+		return false
+	}
+	return !s.take('}')
+}
+
+// more reports whether another member follows, and else leaves the object.
+func (s *jsonScanner) more() bool {
+	if s.take(',') {
+		return true
+	}
+	if !s.take('}') {
+		s.fail("a comma or a closing brace")
+	}
+	return false
+}
+
+func (s *jsonScanner) key() []byte {
+	if s.peek() != '"' {
+		s.fail("a name")
+		return nil
+	}
+	name := s.string()
+	if !s.take(':') {
+		s.fail("a colon")
+	}
+	return name
+}
+
+// scalar returns the text of a string, number or boolean, and nil for null.
+// The C++ client leaves numeric fields unquoted.
+func (s *jsonScanner) scalar() []byte {
+	if s.peek() == '"' {
+		return s.string()
+	}
+	start := s.at
+	for s.at < len(s.b) && isWordByte(s.b[s.at]) {
+		s.at++
+	}
+	word := s.b[start:s.at:s.at]
+	if len(word) == 0 {
+		s.fail("a string or a number")
+	}
+	if string(word) == "null" {
+		return nil
+	}
+	return word
+}
+
+func isWordByte(c byte) bool {
+	return c-'0' <= 9 || (c|0x20)-'a' < 26 || c == '-' || c == '+' || c == '.'
+}
+
+func (s *jsonScanner) null() {
+	if s.scalar() != nil {
+		s.fail("an object or null")
+	}
+}
+
+func (s *jsonScanner) int32() int32 {
+	n, ok := parseInt(s.scalar())
+	if !ok || n < math.MinInt32 || n > math.MaxInt32 {
+		s.fail("a 32-bit number")
+	}
+	return int32(n)
+}
+
+// skip passes over a value of any shape, without recursion.
+func (s *jsonScanner) skip() {
+	for depth := 0; s.err == nil; {
+		switch c := s.peek(); {
+		case c == '{' || c == '[':
+			depth++
+			s.at++
+		case depth > 0 && (c == '}' || c == ']'):
+			depth--
+			s.at++
+		case depth > 0 && (c == ',' || c == ':'):
+			s.at++
+		default:
+			s.scalar()
+		}
+		if depth == 0 {
+			return
+		}
+	}
+}
+
+// string reads the string that starts at the current byte.
+func (s *jsonScanner) string() []byte {
+	start := s.at + 1
+	for i, c := range s.b[start:] {
+		switch c {
+		case '"':
+			s.at = start + i + 1
+			return s.b[start : start+i : start+i]
+		case '\\':
+			return s.unescape(start, start+i)
+		}
+	}
+	s.fail("a closed string")
+	return nil
+}
+
+// unescape finishes a string from its first backslash on. No escape is shorter
+// than what it stands for, so writing never overtakes reading.
+func (s *jsonScanner) unescape(start, read int) []byte {
+	b, write := s.b, read
+	for read < len(b) {
+		switch c := b[read]; c {
+		case '"':
+			s.at = read + 1
+			return b[start:write:write]
+		case '\\':
+			r, width := escapedRune(b[read:])
+			if width == 0 {
+				s.at = read
+				s.fail("a valid escape")
+				return nil
+			}
+			read += width
+			write += utf8.EncodeRune(b[write:], r)
+		default:
+			b[write] = c
+			read++
+			write++
+		}
+	}
+	s.fail("a closed string")
+	return nil
+}
+
+var shortEscapes = [256]byte{
+	'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t',
+}
+
+// escapedRune decodes the escape that b starts with; width is 0 if it is invalid.
+func escapedRune(b []byte) (r rune, width int) {
+	if len(b) >= 2 && shortEscapes[b[1]] != 0 {
+		return rune(shortEscapes[b[1]]), 2
+	}
+	r, ok := hexEscape(b)
+	if !ok {
+		return 0, 0
+	}
+	if !utf16.IsSurrogate(r) {
+		return r, 6
+	}
+	if low, ok := hexEscape(b[6:]); ok {
+		if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
+			return pair, 12
+		}
+	}
+	return utf8.RuneError, 6
+}
+
+func hexEscape(b []byte) (r rune, ok bool) {
+	if len(b) < 6 || b[0] != '\\' || b[1] != 'u' {
+		return 0, false
+	}
+	for _, c := range b[2:6] {
+		switch {
+		case c-'0' <= 9:
+			r = r<<4 | rune(c-'0')
+		case (c|0x20)-'a' < 6:
+			r = r<<4 | rune((c|0x20)-'a'+10)
+		default:
+			return 0, false
+		}
+	}
+	return r, true
+}

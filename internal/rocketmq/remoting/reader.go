@@ -1,0 +1,133 @@
+package remoting
+
+import (
+	"context"
+	"fmt"
+	"io"
+)
+
+const idleBufferBytes = 2 << 10
+
+// An oversizedError stands for a frame whose header was read and whose body
+// will be discarded. The stream goes on after it.
+type oversizedError struct{ frameBytes int64 }
+
+func (e oversizedError) Error() string {
+	return fmt.Sprintf("a frame of %d bytes is over the limit of %d", e.frameBytes, MaxFrameBytes)
+}
+
+// A frameReader cuts a stream into commands. Its buffer follows the traffic: a
+// small one of its own while the stream is quiet, a pooled one while it is busy,
+// and for a frame too large for that, one that doubles as the bytes arrive.
+type frameReader struct {
+	ctx    context.Context
+	src    io.Reader
+	budget *budget
+	// beforeRead runs when all whole frames have been returned and src is next.
+	beforeRead func(midFrame bool) error
+
+	buf        []byte // buf[start:end] has been read and not yet returned
+	start, end int
+	pooled     *Buffer // backs buf, or is nil
+	charged    int     // to budget, while buf is neither idle nor pooled
+	busy       bool    // the last read suggests that more is coming
+	discard    int64   // bytes of an oversized frame still to drop
+	idle       [idleBufferBytes]byte
+}
+
+// next reads one command, which is valid until the next call. After an error,
+// c has as much of the header as could be read.
+func (r *frameReader) next(c *Command) error {
+	*c = Command{Fields: c.Fields[:0]}
+	for r.discard > 0 {
+		if err := r.need(1); err != nil {
+			return err
+		}
+		n := min(r.discard, int64(r.end-r.start))
+		r.start += int(n)
+		r.discard -= n
+	}
+	if err := r.need(prefixBytes); err != nil {
+		return err
+	}
+	p, err := parsePrefix(r.buf[r.start:])
+	if err != nil {
+		return err
+	}
+	bodyAt := prefixBytes + p.headerBytes
+	keep := bodyAt
+	if p.frameBytes <= MaxFrameBytes {
+		keep = int(p.frameBytes)
+	}
+	if err := r.need(keep); err != nil {
+		return err
+	}
+	frame := r.buf[r.start : r.start+keep : r.start+keep]
+	r.start += keep
+	if err := c.decodeHeader(p.encoding, frame[prefixBytes:bodyAt]); err != nil {
+		return err
+	}
+	if r.discard = p.frameBytes - int64(keep); r.discard > 0 {
+		return oversizedError{p.frameBytes}
+	}
+	c.Body = frame[bodyAt:]
+	return nil
+}
+
+// need reads until n bytes are buffered.
+func (r *frameReader) need(n int) error {
+	for r.end-r.start < n {
+		if err := r.beforeRead(r.end > r.start || r.discard > 0); err != nil {
+			return err
+		}
+		if err := r.makeRoom(n); err != nil {
+			return err
+		}
+		got, err := r.src.Read(r.buf[r.end:])
+		r.end += got
+		r.busy = got >= idleBufferBytes/2
+		if got == 0 && err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// makeRoom moves the unread bytes to the front of the buffer that suits a frame
+// of n bytes, with space after them.
+func (r *frameReader) makeRoom(n int) error {
+	unread := r.buf[r.start:r.end]
+	switch {
+	case !r.busy && len(unread) < idleBufferBytes/2:
+		r.moveTo(r.idle[:], nil)
+	case len(unread) < bufferBytes:
+		pooled := r.pooled
+		if pooled == nil {
+			pooled = NewLargeBuffer()
+		}
+		r.moveTo(pooled.B[:bufferBytes], pooled)
+	case r.end == len(r.buf):
+		size := min(n, 2*len(unread))
+		if err := r.budget.charge(r.ctx, r, size-r.charged); err != nil {
+			return err
+		}
+		r.charged = 0 // the charge carries over to the larger buffer
+		r.moveTo(make([]byte, size), nil)
+		r.charged = size
+	}
+	return nil
+}
+
+// moveTo makes buf the buffer, and gives back whatever backed the old one.
+func (r *frameReader) moveTo(buf []byte, pooled *Buffer) {
+	r.start, r.end = 0, copy(buf, r.buf[r.start:r.end])
+	if r.pooled != nil && r.pooled != pooled {
+		r.pooled.Release()
+	}
+	if r.charged > 0 {
+		r.budget.refund(r, r.charged)
+	}
+	r.buf, r.pooled, r.charged = buf, pooled, 0
+}
+
+func (r *frameReader) close() { r.moveTo(nil, nil) }
