@@ -1,0 +1,109 @@
+package load
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+)
+
+// BodyBytes is the size of every message's body.
+const BodyBytes = 1024
+
+const (
+	codeSendV2 = 310
+
+	// sendFields is what the Java 5.5.0 client sends for a message with one tag
+	// and one key, in its order and with its escapes.
+	sendFields = `{"a":"bench_producer","b":%q,"c":"TBW102","d":"4","e":"%d","f":"0","g":"%d","h":"0",` +
+		`"i":"KEYS\u0001%s\u0002UNIQ_KEY\u0001%s\u0002WAIT\u0001true\u0002TAGS\u0001order_created\u0002",` +
+		`"j":"0","k":"false","m":"false","n":%q}`
+
+	// JSON allows no leading zeros, so opaques keep one width by staying in
+	// [firstOpaque, 2*firstOpaque).
+	firstOpaque = 1_000_000_000
+
+	// serialDigits is the length of the hexadecimal serial number that ends
+	// both the key and the UNIQ_KEY.
+	serialDigits = 8
+)
+
+// ring is a cycle of prebuilt send frames, back to back, that go to a topic's
+// queues in turn. Each has a random body of its own. Whatever must differ
+// between two uses of a frame has a fixed width and is overwritten in place.
+type ring struct {
+	frames []byte
+	slots  []slot
+	next   int    // index in slots
+	serial uint32 // frames taken so far
+}
+
+// slot locates one frame, and its changing fields, in ring.frames.
+type slot struct {
+	start, end                                   int
+	bornTime, keySerial, uniqueKeySerial, opaque int
+}
+
+// newRing builds a ring of at least minFrames frames.
+func newRing(topic Topic, minFrames int) *ring {
+	// Random prefixes keep the keys of different rings apart. The UNIQ_KEY has
+	// the 32 digits that a client on IPv4 gives it.
+	keyPrefix := fmt.Sprintf("order-%X", randomBytes(6))
+	uniqueKeyPrefix := fmt.Sprintf("7F000001%X", randomBytes(8))
+	blankSerial := fmt.Sprintf("%0*d", serialDigits, 0)
+
+	turns := (minFrames + topic.Queues - 1) / topic.Queues
+	r := &ring{slots: make([]slot, turns*topic.Queues)}
+	for i := range r.slots {
+		fields := fmt.Appendf(nil, sendFields, topic.Name, i%topic.Queues, time.Now().UnixMilli(),
+			keyPrefix+blankSerial, uniqueKeyPrefix+blankSerial, brokerName)
+		start := len(r.frames)
+		r.frames = appendFrame(r.frames, codeSendV2, firstOpaque, fields, randomBytes(BodyBytes))
+		after := func(marker string) int {
+			return start + bytes.Index(r.frames[start:], []byte(marker)) + len(marker)
+		}
+		r.slots[i] = slot{
+			start: start, end: len(r.frames),
+			bornTime: after(`"g":"`), opaque: after(`"opaque":`),
+			keySerial: after(keyPrefix), uniqueKeySerial: after(uniqueKeyPrefix),
+		}
+	}
+	return r
+}
+
+// take makes the next n frames into new messages, born now, and returns them
+// in at most two pieces, valid until the next take. 0 < n <= len(r.slots).
+func (r *ring) take(n int, now time.Time) net.Buffers {
+	var scratch [20]byte
+	bornTime := strconv.AppendInt(scratch[:0], now.UnixMilli(), 10)
+	start, end := r.slots[r.next].start, 0
+	for range n {
+		s := &r.slots[r.next]
+		r.stamp(s, bornTime)
+		r.next, end = (r.next+1)%len(r.slots), s.end
+	}
+	if start < end {
+		return net.Buffers{r.frames[start:end]}
+	}
+	return net.Buffers{r.frames[start:], r.frames[:end]}
+}
+
+func (r *ring) stamp(s *slot, bornTime []byte) {
+	r.serial++
+	digits := r.frames[s.keySerial:][:serialDigits]
+	for i := range digits {
+		digits[serialDigits-1-i] = "0123456789ABCDEF"[r.serial>>(4*i)&0xF]
+	}
+	copy(r.frames[s.uniqueKeySerial:], digits)
+	copy(r.frames[s.bornTime:], bornTime)
+	var scratch [20]byte
+	copy(r.frames[s.opaque:], strconv.AppendInt(scratch[:0], firstOpaque+int64(r.serial%firstOpaque), 10))
+}
+
+func randomBytes(n int) []byte {
+	b := make([]byte, n)
+	_, _ = rand.Read(b) // documented never to fail
+	return b
+}
