@@ -1,0 +1,40 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// CheckDisk returns an error unless dir is on a disk with needBytes free.
+func CheckDisk(dir string, needBytes int64) error {
+	var fs unix.Statfs_t
+	if err := unix.Statfs(dir, &fs); err != nil {
+		return fmt.Errorf("inspect %s: %w", dir, err)
+	}
+	if fs.Type == unix.TMPFS_MAGIC {
+		return fmt.Errorf("%s is in memory, where a sync costs nothing", dir)
+	}
+	if free := float64(fs.Bavail) * float64(fs.Bsize); free < float64(needBytes) {
+		return fmt.Errorf("%s has %.1f GB free, and a run may need %.1f GB", dir, free/1e9, float64(needBytes)/1e9)
+	}
+	return nil
+}
+
+// FlushDisk writes out every dirty page of the file system that holds dir.
+func FlushDisk(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.NewSyscallError("syncfs", unix.Syncfs(int(f.Fd()))), f.Close())
+}
+
+// ChildAttr leaves stopping a child to this process: the terminal's Ctrl-C does
+// not reach the child, and the kernel kills it if this process dies first.
+func ChildAttr() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+}

@@ -1,0 +1,14 @@
+//go:build !linux
+
+package host
+
+import "syscall"
+
+// CheckDisk works only on Linux.
+func CheckDisk(string, int64) error { return errNotLinux }
+
+// FlushDisk works only on Linux.
+func FlushDisk(string) error { return errNotLinux }
+
+// ChildAttr asks for nothing special outside Linux.
+func ChildAttr() *syscall.SysProcAttr { return nil }

@@ -1,0 +1,85 @@
+package report
+
+import (
+	"math"
+	"slices"
+	"testing"
+)
+
+func row(name string, unit Unit, target Target) Row {
+	metric := Metric{name, unit}
+	return Row{
+		Name: name, Target: target,
+		Gantry: Key{Server: "gantry", Metric: metric},
+		Apache: Key{Server: "apache", Metric: metric},
+		Floor:  Key{Server: "floor", Metric: metric},
+	}
+}
+
+// add records a row's figures. Zero stands for one that was not measured.
+func (f Figures) add(r Row, gantry, apache, floor float64) {
+	for key, value := range map[Key]float64{r.Gantry: gantry, r.Apache: apache, r.Floor: floor} {
+		if value != 0 {
+			f.Add(key, value)
+		}
+	}
+}
+
+func TestRowsAreJudgedAgainstTheirTargets(t *testing.T) {
+	rate := row("rate", PerSecond, Target{TimesApache: 3})
+	cpu := row("CPU", Microseconds, Target{TimesFloor: 2.5})
+	start := row("start", Seconds, Target{Absolute: 0.3})
+	for _, test := range []struct {
+		name                  string
+		row                   Row
+		gantry, apache, floor float64
+		want                  []string // target, ratio, result
+	}{
+		{"rate at its bound", rate, 300, 100, 1000, []string{"≥ 3× Apache: 300/s", "3.00×", "met"}},
+		{"rate under its bound", rate, 299, 100, 1000, []string{"≥ 3× Apache: 300/s", "2.99×", "**missed**"}},
+		{"rate over the cap", rate, 281, 100, 400, []string{"≥ 3× Apache, capped at 70% of the floor: 280/s", "2.81×", "met"}},
+		{"rate under the cap", rate, 279, 100, 400, []string{"≥ 3× Apache, capped at 70% of the floor: 280/s", "2.79×", "**missed**"}},
+		{"no floor, so no cap", rate, 281, 100, 0, []string{"≥ 3× Apache: 300/s", "2.81×", "**missed**"}},
+		{"no Apache", rate, 900, 0, 400, []string{"≥ 3× Apache", "–", "not measured"}},
+		{"no Gantry", start, 0, 9, 0, []string{"≤ 0.300 s", "–", "not measured"}},
+		{"a cost is never capped", cpu, 5, 50, 2, []string{"≤ 2.5× the floor: 5.00 µs", "2.50×", "met"}},
+		{"cost over its bound", cpu, 6, 50, 2, []string{"≤ 2.5× the floor: 5.00 µs", "3.00×", "**missed**"}},
+		{"absolute", start, 0.15, 9, 0, []string{"≤ 0.300 s", "0.50×", "met"}},
+	} {
+		f := Figures{}
+		f.add(test.row, test.gantry, test.apache, test.floor)
+		if got := test.row.cells(f)[4:]; !slices.Equal(got, test.want) {
+			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
+		}
+	}
+}
+
+func TestMedian(t *testing.T) {
+	f, key := Figures{}, Key{Server: "gantry"}
+	if got := f.Median(key); !math.IsNaN(got) {
+		t.Errorf("median of nothing = %v", got)
+	}
+	for _, next := range []struct{ value, median float64 }{{9, 9}, {1, 5}, {2, 2}, {4, 3}} {
+		f.Add(key, next.value)
+		if got := f.Median(key); got != next.median {
+			t.Errorf("median of %v = %v, want %v", f[key], got, next.median)
+		}
+	}
+}
+
+func TestTableIsAlignedMarkdown(t *testing.T) {
+	sends, memory := row("Sends", PerSecond, Target{TimesApache: 2}), row("Memory", Bytes, Target{})
+	memory.Floor = Key{}
+	f := Figures{}
+	f.add(sends, 250_000, 50_000, 1_000_000)
+	f.add(memory, 3<<19, 0, 0)
+	const want = `
+|        | Gantry    | Apache   | Floor       | Target                 | Ratio | Result |
+|--------|-----------|----------|-------------|------------------------|-------|--------|
+| Sends  | 250,000/s | 50,000/s | 1,000,000/s | ≥ 2× Apache: 100,000/s | 5.00× | met    |
+| Memory | 1.5 MiB   | –        |             |                        |       |        |
+`
+	if got := "\n" + Table([]Row{sends, memory}, f); got != want {
+		t.Errorf("got:%swant:%s", got, want)
+	}
+}

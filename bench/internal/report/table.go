@@ -1,0 +1,59 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"unicode/utf8"
+)
+
+// Table returns the rows as a Markdown table, padded to read well as plain text.
+func Table(rows []Row, f Figures) string {
+	lines := [][]string{{"", "Gantry", "Apache", "Floor", "Target", "Ratio", "Result"}}
+	for _, r := range rows {
+		lines = append(lines, r.cells(f))
+	}
+	widths := make([]int, len(lines[0]))
+	for _, cells := range lines {
+		for i, cell := range cells {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+
+	var table strings.Builder
+	for n, cells := range lines {
+		for i, cell := range cells {
+			fmt.Fprintf(&table, "| %-*s ", widths[i], cell)
+		}
+		table.WriteString("|\n")
+		if n == 0 {
+			for _, width := range widths {
+				table.WriteString("|" + strings.Repeat("-", width+2))
+			}
+			table.WriteString("|\n")
+		}
+	}
+	return table.String()
+}
+
+func (r Row) cells(f Figures) []string {
+	cells := []string{r.Name}
+	for _, key := range []Key{r.Gantry, r.Apache, r.Floor} {
+		switch {
+		case key == Key{}:
+			cells = append(cells, "")
+		case len(f[key]) == 0:
+			cells = append(cells, "–")
+		default:
+			cells = append(cells, r.unit().Format(f.Median(key)))
+		}
+	}
+	if r.Target == (Target{}) {
+		return append(cells, "", "", "")
+	}
+	v, ratio := r.judge(f), "–"
+	if !math.IsNaN(v.ratio) {
+		ratio = fmt.Sprintf("%.2f×", v.ratio)
+	}
+	return append(cells, r.describe(v), ratio, v.result)
+}

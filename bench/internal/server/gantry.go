@@ -1,0 +1,87 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"time"
+)
+
+// Gantry launches the Gantry of this checkout, with its default settings.
+type Gantry struct {
+	Profiling bool // allows [Server.CPUProfile]
+
+	binary string
+}
+
+var gantryBanner = regexp.MustCompile(`(?ms)^Gantry is ready$.*?^ +broker +(\S+).*?^ +http +(\S+)\n`)
+
+// Prepare implements [Launcher].
+func (g *Gantry) Prepare(ctx context.Context, root, bin string) (string, error) {
+	g.binary = filepath.Join(bin, "gantry")
+	if _, err := output(ctx, root, "go", "build", "-o", g.binary, "./cmd/gantry"); err != nil {
+		return "", err
+	}
+	commit, err := output(ctx, root, "git", "describe", "--tags", "--always", "--dirty")
+	if err != nil {
+		commit = "unknown commit" // a source archive has no history
+	}
+	goVersion, err := output(ctx, root, "go", "env", "GOVERSION")
+	return commit + ", " + goVersion, err
+}
+
+// Launch implements [Launcher].
+func (g *Gantry) Launch(ctx context.Context, s *Server) error {
+	args := []string{
+		"serve", "--data", filepath.Join(s.Dir, "data"), "--flush", string(s.Flush),
+		"--namesrv-port", "0", "--broker-port", "0", "--http-port", "0",
+	}
+	if g.Profiling {
+		args = append(args, "--profiling")
+	}
+	p, err := s.spawn("gantry", exec.Command(g.binary, args...))
+	if err != nil {
+		return err
+	}
+	banner, err := p.awaitOutput(ctx, time.Millisecond, gantryBanner)
+	if err != nil {
+		return err
+	}
+	s.Broker, s.HTTP = banner[1], banner[2]
+	return p.await(ctx, time.Millisecond, func() error {
+		_, err := get(ctx, s.HTTP+"/readyz")
+		return err
+	})
+}
+
+// CPUProfile saves a profile of the server's next span, in whole seconds, at path.
+func (s *Server) CPUProfile(ctx context.Context, span time.Duration, path string) error {
+	profile, err := get(ctx, fmt.Sprintf("%s/debug/pprof/profile?seconds=%d", s.HTTP, max(span/time.Second, 1)))
+	if err != nil {
+		return fmt.Errorf("fetch a CPU profile: %w", err)
+	}
+	return os.WriteFile(path, profile, 0o644)
+}
+
+func get(ctx context.Context, url string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("GET %s: %s", url, response.Status)
+	}
+	return body, errors.Join(err, response.Body.Close())
+}

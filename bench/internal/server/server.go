@@ -1,0 +1,106 @@
+// Package server builds, starts and stops the servers that are compared, each
+// as processes of its own on loopback.
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gantrymq/gantry/bench/internal/host"
+)
+
+// Flush says when a server acknowledges a send.
+type Flush string
+
+// The flush modes, named as in Gantry's --flush.
+const (
+	Async Flush = "async" // once it is written
+	Sync  Flush = "sync"  // once it is synced
+)
+
+// A Launcher starts one kind of server.
+type Launcher interface {
+	// Prepare builds or fetches the server from the checkout at root, into the
+	// folder bin, and describes its version. It comes before any Launch.
+	Prepare(ctx context.Context, root, bin string) (version string, err error)
+	// Launch starts the server's processes with [Server.spawn], fills in its
+	// addresses, and returns once it would accept a send.
+	Launch(ctx context.Context, s *Server) error
+}
+
+// Server is a running server.
+type Server struct {
+	Dir     string // holds all of its files
+	Flush   Flush
+	Broker  string        // host:port, for sends and pulls
+	HTTP    string        // base URL, if it has one
+	Startup time.Duration // from the first exec until it was ready
+
+	processes []*process
+}
+
+const startTimeout = 2 * time.Minute
+
+// Start starts a server on the empty folder dir. On an error, nothing is left
+// running; otherwise the caller must call Stop.
+func Start(ctx context.Context, l Launcher, dir string, flush Flush) (*Server, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("not ready after %v", startTimeout))
+	defer cancel()
+	s := &Server{Dir: dir, Flush: flush}
+	start := time.Now()
+	if err := l.Launch(ctx, s); err != nil {
+		return nil, errors.Join(fmt.Errorf("start: %w%s", err, s.LastWords()), s.Stop())
+	}
+	s.Startup = time.Since(start)
+	return s, nil
+}
+
+// PIDs returns all of the server's processes.
+func (s *Server) PIDs() host.PIDs {
+	var pids host.PIDs
+	for _, p := range s.processes {
+		pids = append(pids, p.cmd.Process.Pid)
+	}
+	return pids
+}
+
+// LastWords returns the end of each process's output, to append to an error.
+func (s *Server) LastWords() string {
+	var words strings.Builder
+	for _, p := range s.processes {
+		words.WriteString(p.lastWords())
+	}
+	return words.String()
+}
+
+// Stop ends the server's processes, last first, and waits for them.
+func (s *Server) Stop() error {
+	var err error
+	for _, p := range slices.Backward(s.processes) {
+		err = errors.Join(err, p.stop())
+	}
+	return err
+}
+
+// output runs a tool in dir to its end, and returns what it printed.
+func output(ctx context.Context, dir, tool string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, tool, args...)
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Stderr, cmd.WaitDelay = dir, &stderr, time.Second
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+// Root returns the top folder of the checkout that holds the working directory.
+func Root(ctx context.Context) (string, error) {
+	return output(ctx, "", "go", "list", "-f", "{{.Module.Dir}}", "github.com/gantrymq/gantry/bench")
+}

@@ -1,0 +1,68 @@
+// Command bench measures Gantry beside Apache RocketMQ and the floor, a server
+// that only checksums, appends and acknowledges, and prints a Markdown table of
+// the figures and their targets. Progress goes to stderr.
+//
+//	go run ./bench
+//	go run ./bench -only gantry,floor -phases send -cpuprofile /tmp/profiles
+//
+// It needs Linux, and for Apache a JDK and Maven. A missed target is a result,
+// not an error. plan.go says what runs and what the table shows; phases.go says
+// how each figure is measured.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/gantrymq/gantry/bench/internal/host"
+	"github.com/gantrymq/gantry/bench/internal/report"
+)
+
+func main() {
+	log.SetFlags(log.Ltime)
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+
+	opts, err := parseOptions(args)
+	if err != nil {
+		return err
+	}
+	machine, err := host.Describe()
+	if err != nil {
+		return err
+	}
+	if err := host.CheckDisk(opts.scratch, opts.diskGB*1e9); err != nil {
+		return fmt.Errorf("%w; see -scratch and -disk", err)
+	}
+	dir, err := os.MkdirTemp(opts.scratch, "gantry-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+
+	b := newBench(opts, machine, dir)
+	err = b.run(ctx)
+	// A run that fails late has still measured something.
+	if len(b.figures) > 0 {
+		fmt.Printf("\n%s\n", report.Table(rows, b.figures))
+		for _, note := range b.notes {
+			fmt.Println("-", note)
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}

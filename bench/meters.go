@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/gantrymq/gantry/bench/internal/host"
+	"github.com/gantrymq/gantry/bench/internal/report"
+)
+
+// memoryInterval is the time between samples: the kernel keeps no high-water
+// mark of anonymous memory alone.
+const memoryInterval = 20 * time.Millisecond
+
+// watchingMemory makes run also record the server's peak anonymous memory.
+func watchingMemory(metric report.Metric, run measurement) measurement {
+	return func(ctx context.Context, t *trial) error {
+		done := make(chan error)
+		go func() { done <- run(ctx, t) }()
+		ticker := time.NewTicker(memoryInterval)
+		defer ticker.Stop()
+		var peak int64
+		for {
+			now, err := t.server.PIDs().AnonymousBytes()
+			if err != nil {
+				return errors.Join(<-done, err)
+			}
+			peak = max(peak, now)
+			select {
+			case <-ticker.C:
+			case err := <-done:
+				if err == nil {
+					t.record(metric, float64(peak))
+				}
+				return err
+			}
+		}
+	}
+}
+
+// cpuMeter counts the CPU time of some processes between its start and its stop.
+type cpuMeter struct {
+	pids     host.PIDs
+	before   time.Duration
+	startErr error
+	used     time.Duration // set by stop
+}
+
+func startCPUMeter(pids host.PIDs) *cpuMeter {
+	before, err := pids.CPU()
+	return &cpuMeter{pids: pids, before: before, startErr: err}
+}
+
+func (m *cpuMeter) stop() error {
+	after, err := m.pids.CPU()
+	m.used = after - m.before
+	return errors.Join(m.startErr, err)
+}
+
+// profiled runs work, which takes about -duration, and saves Gantry's CPU
+// profile of that time if one was asked for. A later round overwrites it.
+func (t *trial) profiled(ctx context.Context, name string, work func() error) error {
+	if t.opts.profileDir == "" || t.setup.server != gantry {
+		return work()
+	}
+	ctx, cancel := context.WithTimeout(ctx, t.opts.duration+time.Minute)
+	defer cancel()
+	path := filepath.Join(t.opts.profileDir, fmt.Sprintf("%s-%s.pprof", name, t.setup.flush))
+	saved := make(chan error)
+	go func() { saved <- t.server.CPUProfile(ctx, t.opts.duration, path) }()
+	err := work()
+	return errors.Join(err, <-saved)
+}

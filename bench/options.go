@@ -1,0 +1,107 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// diskBytesPerMessage overestimates what any server stores for one message:
+// body, header and index entries.
+const diskBytesPerMessage = 1500
+
+type options struct {
+	servers, phases []string
+	rounds          int
+	duration        time.Duration
+	warmup          time.Duration
+	backlog         int64
+	scratch         string
+	diskGB          int64
+	profileDir      string
+
+	apacheWarmup   time.Duration
+	apacheHeapMiB  int
+	apacheSettings []string
+}
+
+func parseOptions(args []string) (options, error) {
+	o := options{servers: []string{gantry, apache, floor}}
+	for _, p := range allPhases {
+		o.phases = append(o.phases, p.name)
+	}
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	subsetFlag(flags, &o.servers, "only", "the servers to run")
+	subsetFlag(flags, &o.phases, "phases", "the phases to run")
+	flags.IntVar(&o.rounds, "rounds", 1, "how often to run everything; the table gives medians")
+	flags.DurationVar(&o.duration, "duration", 10*time.Second, "how long sends, and then reads, are measured")
+	flags.DurationVar(&o.warmup, "warmup", 2*time.Second, "unmeasured sends before the measured ones; reads get half as long")
+	flags.Int64Var(&o.backlog, "backlog", 1_000_000, "how many `messages` the backlog holds")
+	flags.StringVar(&o.scratch, "scratch", os.TempDir(), "a `folder` on the disk to measure")
+	flags.Int64Var(&o.diskGB, "disk", 24, "the most `GB` that a server may be sent")
+	flags.StringVar(&o.profileDir, "cpuprofile", "", "save Gantry's CPU profiles of sends and reads in this `folder`")
+	flags.DurationVar(&o.apacheWarmup, "apache-warmup", time.Minute, "-warmup for Apache, whose JVM must compile first")
+	flags.IntVar(&o.apacheHeapMiB, "apache-heap", 0, "the Apache broker's heap in `MiB` (default a third of memory, up to its stock 8192)")
+	flags.Func("apache-set", "add `key=value` to Apache's broker.conf; may be repeated", func(setting string) error {
+		if !strings.Contains(setting, "=") {
+			return errors.New("want key=value")
+		}
+		o.apacheSettings = append(o.apacheSettings, setting)
+		return nil
+	})
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+
+	// Builds run in the checkout's top folder, wherever this command was started.
+	var err error
+	if o.scratch, err = filepath.Abs(o.scratch); err != nil {
+		return o, err
+	}
+
+	switch {
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case o.rounds < 1 || o.backlog < 1 || o.diskGB < 1 || o.duration <= 0 || o.warmup <= 0 || o.apacheWarmup <= 0:
+		return o, errors.New("-rounds, -backlog, -disk, -duration and the warm-ups must be above zero")
+	case o.backlog > o.maxMessages()/10:
+		return o, fmt.Errorf("ten times a backlog of %d does not fit in %d GB: lower -backlog or raise -disk", o.backlog, o.diskGB)
+	case len(o.steps()) == 0:
+		return o, errors.New("none of those servers has any of those phases")
+	}
+	return o, nil
+}
+
+// subsetFlag defines a flag that narrows list to some of its elements.
+func subsetFlag(flags *flag.FlagSet, list *[]string, name, usage string) {
+	all := *list
+	flags.Func(name, usage+": a `list` out of "+strings.Join(all, ","), func(value string) error {
+		*list = strings.Split(value, ",")
+		for _, element := range *list {
+			if !slices.Contains(all, element) {
+				return fmt.Errorf("%q is not one of %s", element, strings.Join(all, ", "))
+			}
+		}
+		return nil
+	})
+}
+
+// maxMessages is how many messages one server may be sent.
+func (o options) maxMessages() int64 { return o.diskGB * 1e9 / diskBytesPerMessage }
+
+// steps returns the part of a round that was asked for.
+func (o options) steps() []step {
+	var steps []step
+	for _, s := range round {
+		s.phases = slices.DeleteFunc(slices.Clone(s.phases), func(p phase) bool { return !slices.Contains(o.phases, p.name) })
+		if len(s.phases) > 0 && slices.Contains(o.servers, s.setup.server) {
+			steps = append(steps, s)
+		}
+	}
+	return steps
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/gantrymq/gantry/bench/internal/host"
+	"github.com/gantrymq/gantry/bench/internal/load"
+)
+
+// A phase puts a running server under one kind of load and records figures.
+type phase struct {
+	name string
+	run  measurement
+}
+
+type measurement func(context.Context, *trial) error
+
+var (
+	idlePhase    = phase{"idle", measureIdle}
+	sendPhase    = phase{"send", watchingMemory(sendMemory, measureSends)}
+	readPhase    = phase{"read", watchingMemory(readMemory, measureReads)}
+	tenfoldPhase = phase{"tenfold", watchingMemory(tenfoldMemory, measureTenfold)}
+
+	allPhases = []phase{idlePhase, sendPhase, readPhase, tenfoldPhase}
+)
+
+// measureIdle records the time to start, and resident memory once the server has been
+// left alone for a while.
+func measureIdle(ctx context.Context, t *trial) error {
+	t.record(startup, t.server.Startup.Seconds())
+	if err := sleep(ctx, 3*time.Second); err != nil {
+		return err
+	}
+	resident, err := t.server.PIDs().ResidentBytes()
+	if err != nil {
+		return err
+	}
+	t.record(idleMemory, float64(resident))
+	return nil
+}
+
+// measureSends records the rate and cost of pipelined sends. Every server starts the
+// measurement warm and with no dirty pages. The rate counts acknowledgements;
+// the CPU time runs on until all of them are readable, so that indexing after
+// the acknowledgement is paid for too.
+func measureSends(ctx context.Context, t *trial) error {
+	topic, err := t.createTopic(ctx, "bench_sends")
+	if err != nil {
+		return err
+	}
+	allowed := t.opts.maxMessages() - t.opts.backlog
+	warmRate, err := t.warmUp(ctx, topic, allowed/4)
+	if err != nil {
+		return err
+	}
+	if err := host.FlushDisk(t.server.Dir); err != nil {
+		return err
+	}
+
+	limit := load.Limit{Duration: t.opts.duration, Messages: allowed - topic.acknowledged}
+	var sent load.Sent
+	serverCPU, ownCPU := startCPUMeter(t.server.PIDs()), startCPUMeter(host.PIDs{os.Getpid()})
+	err = t.profiled(ctx, "send", func() (err error) {
+		sent, err = t.send(ctx, topic, limit)
+		return errors.Join(err, serverCPU.stop(), ownCPU.stop())
+	})
+	if err != nil {
+		return err
+	}
+	if sent.Elapsed < limit.Duration {
+		t.notef("%v reached -disk after %v of sends", t.setup, sent.Elapsed.Round(time.Millisecond))
+	}
+	if t.setup.server == apache && sent.Rate() > 1.15*warmRate {
+		t.notef("%v was still speeding up after its warm-up: raise -apache-warmup", t.setup)
+	}
+	messages := float64(sent.Acknowledged)
+	t.record(sendRate, sent.Rate())
+	t.record(sendCPU, float64(serverCPU.used.Microseconds())/messages)
+	t.record(generatorCPU, float64(ownCPU.used.Microseconds())/messages)
+	return nil
+}
+
+// measureReads records the rate at which a backlog is read. It is read whole, again
+// and again, first to warm the server and the page cache and then on the clock.
+func measureReads(ctx context.Context, t *trial) error {
+	backlog, err := t.fill(ctx, t.opts.backlog)
+	if err != nil {
+		return err
+	}
+	if err := host.FlushDisk(t.server.Dir); err != nil {
+		return err
+	}
+	if _, err := backlog.read(ctx, t.warmupTime()/2); err != nil {
+		return err
+	}
+	return t.profiled(ctx, "read", func() error {
+		rate, err := backlog.read(ctx, t.opts.duration)
+		if err == nil {
+			t.record(readRate, rate)
+		}
+		return err
+	})
+}
+
+// measureTenfold fills ten times the backlog and reads it back once, to show whether
+// memory grows with what is stored.
+func measureTenfold(ctx context.Context, t *trial) error {
+	backlog, err := t.fill(ctx, 10*t.opts.backlog)
+	if err != nil {
+		return err
+	}
+	_, err = backlog.read(ctx, 0)
+	return err
+}
