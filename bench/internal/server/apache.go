@@ -35,6 +35,10 @@ var brokerSettings = []string{
 	// Give whole pulls of 32 even where it guesses that the backlog is on disk.
 	"maxTransferCountOnMessageInDisk=32",
 	"maxTransferBytesOnMessageInDisk=262144",
+	// Two pulls' replies pass Netty's default mark of 64 KiB, at which the
+	// broker stops reading from the connection and logs a warning.
+	"writeBufferLowWaterMark=1048576",
+	"writeBufferHighWaterMark=4194304",
 }
 
 // jvmFlags are the ones that Apache's start scripts give to both servers, GC
