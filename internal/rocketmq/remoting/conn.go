@@ -74,7 +74,7 @@ func (c *Conn) Reply(t Ticket, resp *Command) {
 // Notify sends a one-way request to the client. It never blocks: to a client
 // that is not reading, the request is dropped.
 func (c *Conn) Notify(req *Command) {
-	if !c.out.full() {
+	if !c.out.abandoned() {
 		req.Flag = FlagOneway
 		c.send(req)
 	}
@@ -90,7 +90,7 @@ func (c *Conn) send(cmd *Command) {
 // Call sends a request to the client and waits for its response, of which the
 // code, remark and body are kept.
 func (c *Conn) Call(ctx context.Context, req *Command) (*Command, error) {
-	if c.out.full() {
+	if c.out.abandoned() {
 		return nil, errors.New("the client is not reading from its connection")
 	}
 	answer := make(chan *Command, 1)

@@ -9,6 +9,8 @@ import (
 const (
 	// With this much waiting to be written, a connection's requests are not read.
 	outboxBytes = 1 << 20
+	// With this many frames waiting, the server's own requests are not queued.
+	abandonedFrames = 4096
 	// writeTimeout drops a client that has stopped reading.
 	writeTimeout = 60 * time.Second
 )
@@ -59,6 +61,14 @@ func (o *outbox) full() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.bytes >= outboxBytes
+}
+
+// abandoned reports whether so many frames wait that the client cannot be reading.
+// A full outbox alone is no such sign: it is the normal state of a busy consumer's.
+func (o *outbox) abandoned() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.queue) >= abandonedFrames
 }
 
 // close refuses further frames. Those already queued are still written.

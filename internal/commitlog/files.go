@@ -1,0 +1,105 @@
+package commitlog
+
+import (
+	"errors"
+	"sort"
+)
+
+// maxOpenSegments bounds the sealed segments whose file and marks are kept at hand.
+const maxOpenSegments = 32
+
+// A view is a segment held open, as far as it reached when the view was taken.
+type view struct {
+	*segment
+	extent // hides the segment's own, which may move on
+	file   *handle
+}
+
+// view opens the last segment that does not start after what is wanted.
+func (l *Log) view(startsAfter func(*segment) bool) (view, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i := sort.Search(len(l.segments), func(i int) bool { return startsAfter(l.segments[i]) })
+	if i == 0 {
+		return view{}, ErrTrimmed
+	}
+	s := l.segments[i-1]
+	l.touch(s)
+	if s.open == nil {
+		l.mu.Unlock()
+		file, marks, err := l.load(s)
+		l.mu.Lock()
+		switch {
+		case s.base < l.segments[0].base:
+			l.release(file)
+			return view{}, ErrTrimmed
+		case err != nil:
+			return view{}, err
+		case s.open != nil: // another reader was quicker
+			l.release(file)
+		default:
+			s.open, s.marks = file, marks
+			defer l.closeColdSegments()
+		}
+	}
+	s.open.users++
+	return view{segment: s, extent: s.extent, file: s.open}, nil
+}
+
+func (l *Log) load(s *segment) (*handle, []mark, error) {
+	file, fileBytes, err := l.openFile(s.path)
+	if err != nil {
+		return nil, nil, err
+	}
+	e, err := l.sealedExtent(s, file, fileBytes, true)
+	if err == nil && e.end != s.end {
+		err = s.damage(e.bytes, e.end, "the segment's entries stop here")
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return &handle{File: file, users: 1}, e.marks, nil
+}
+
+func (l *Log) closeView(v view) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.release(v.file)
+}
+
+// The rest of this file runs under l.mu.
+
+func (l *Log) touch(s *segment) {
+	l.reads++
+	s.lastRead = l.reads
+}
+
+func (l *Log) release(h *handle) {
+	if h == nil {
+		return
+	}
+	if h.users--; h.users == 0 {
+		_ = h.Close() // whatever was written through it is synced, or has failed already
+	}
+}
+
+func (l *Log) closeSegment(s *segment) {
+	l.release(s.open)
+	s.open, s.marks = nil, nil
+}
+
+// closeColdSegments follows each opening, so it has at most one file to close.
+func (l *Log) closeColdSegments() {
+	var coldest *segment
+	open := 0
+	for _, s := range l.segments[:len(l.segments)-1] {
+		if s.open != nil {
+			if open++; coldest == nil || s.lastRead < coldest.lastRead {
+				coldest = s
+			}
+		}
+	}
+	if open > maxOpenSegments {
+		l.closeSegment(coldest)
+	}
+}

@@ -1,0 +1,172 @@
+package commitlog
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+)
+
+// A segment file, version 1. Integers are little-endian and checksums CRC-32C.
+//
+//	segment header | frame* | seal frame (every segment but the last)
+//
+// The segment header:
+//
+//	 0  "GNTRYLOG"
+//	 8  u32 format version
+//	12  u32 salt, random
+//	16  u64 position of the first payload byte, which also names the file
+//	24  u64 Raft index of the first entry
+//	32  u32 checksum of the bytes before
+//
+// A frame:
+//
+//	 0  u32 checksum of bytes 4 to 44, seeded with the salt xor the frame's offset
+//	 4  u32 checksum of the payload
+//	 8  u32 payload length
+//	12  u32 kind
+//	16  u64 Raft term
+//	24  u64 Raft index; in a note or a seal, of the next entry
+//	32  u64 position;   in a note or a seal, of the next entry
+//	40  u32 how much of this file had been synced when the frame was written
+//	44  payload
+//
+// The seed means that a frame is valid only where it was written. Recovery
+// searches damaged stretches for frames, and a message body that holds a copy of
+// a log must not pass for one.
+//
+// Every frame states its own position, so a segment that is rewritten without
+// its dead records can keep the positions of the rest.
+const (
+	formatVersion      = 1
+	segmentMagic       = "GNTRYLOG"
+	segmentHeaderBytes = 36
+	frameHeaderBytes   = 44
+)
+
+// Kind says what a frame holds. Kinds up to maxEntryKind are Raft's entry types.
+type Kind uint32
+
+const (
+	maxEntryKind Kind = 15
+	// A note has no payload. It is there to say how much was synced, when no
+	// entry has come to say so.
+	kindNote Kind = 16
+	// A seal ends a segment. Its payload is the segment's marks, and last the u32
+	// offset of the seal itself, so that it can be found from the end of the file.
+	kindSeal Kind = 17
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
+
+type segmentHeader struct {
+	salt       uint32
+	base       Position
+	firstIndex uint64
+}
+
+func (h segmentHeader) encode() []byte {
+	b := binary.LittleEndian.AppendUint32([]byte(segmentMagic), formatVersion)
+	b = binary.LittleEndian.AppendUint32(b, h.salt)
+	b = binary.LittleEndian.AppendUint64(b, uint64(h.base))
+	b = binary.LittleEndian.AppendUint64(b, h.firstIndex)
+	return binary.LittleEndian.AppendUint32(b, checksum(b))
+}
+
+func decodeSegmentHeader(b []byte) (segmentHeader, error) {
+	if len(b) < segmentHeaderBytes || string(b[:8]) != segmentMagic || checksum(b[:32]) != binary.LittleEndian.Uint32(b[32:]) {
+		return segmentHeader{}, errors.New("the segment header is not valid")
+	}
+	if version := binary.LittleEndian.Uint32(b[8:]); version != formatVersion {
+		return segmentHeader{}, fmt.Errorf("the segment has format %d and this Gantry reads format %d", version, formatVersion)
+	}
+	return segmentHeader{
+		salt:       binary.LittleEndian.Uint32(b[12:]),
+		base:       Position(binary.LittleEndian.Uint64(b[16:])),
+		firstIndex: binary.LittleEndian.Uint64(b[24:]),
+	}, nil
+}
+
+// A frame is a frame's header.
+type frame struct {
+	payloadSum   uint32
+	payloadBytes int64
+	kind         Kind
+	term, index  uint64
+	position     Position
+	syncedBytes  int64
+}
+
+func (f *frame) isEntry() bool { return f.kind <= maxEntryKind }
+
+func (f *frame) append(b []byte, salt uint32, offset int64) []byte {
+	start := len(b)
+	b = binary.LittleEndian.AppendUint32(b, 0)
+	b = binary.LittleEndian.AppendUint32(b, f.payloadSum)
+	b = binary.LittleEndian.AppendUint32(b, uint32(f.payloadBytes))
+	b = binary.LittleEndian.AppendUint32(b, uint32(f.kind))
+	b = binary.LittleEndian.AppendUint64(b, f.term)
+	b = binary.LittleEndian.AppendUint64(b, f.index)
+	b = binary.LittleEndian.AppendUint64(b, uint64(f.position))
+	b = binary.LittleEndian.AppendUint32(b, uint32(f.syncedBytes))
+	binary.LittleEndian.PutUint32(b[start:], crc32.Update(salt^uint32(offset), castagnoli, b[start+4:]))
+	return b
+}
+
+// decodeFrame reads the frame header that b, found at offset, starts with.
+func decodeFrame(b []byte, salt uint32, offset int64) (f frame, ok bool) {
+	if len(b) < frameHeaderBytes {
+		return f, false
+	}
+	f.kind = Kind(binary.LittleEndian.Uint32(b[12:]))
+	f.syncedBytes = int64(binary.LittleEndian.Uint32(b[40:]))
+	// The cheap tests come first, for the search that tries every offset.
+	if f.kind > kindSeal || f.syncedBytes < segmentHeaderBytes || f.syncedBytes > offset ||
+		binary.LittleEndian.Uint32(b) != crc32.Update(salt^uint32(offset), castagnoli, b[4:frameHeaderBytes]) {
+		return f, false
+	}
+	f.payloadSum = binary.LittleEndian.Uint32(b[4:])
+	f.payloadBytes = int64(binary.LittleEndian.Uint32(b[8:]))
+	f.term = binary.LittleEndian.Uint64(b[16:])
+	f.index = binary.LittleEndian.Uint64(b[24:])
+	f.position = Position(binary.LittleEndian.Uint64(b[32:]))
+	return f, true
+}
+
+// A mark ties a frame's position and index, both counted from the segment's
+// first, to its offset in the file. A frame is marked if it is the first or
+// starts markSpacing or more after the last mark, so every frame header lies
+// within markSpacing of a mark.
+type mark struct {
+	position, index, offset uint32
+}
+
+const (
+	markSpacing = 4 << 10
+	markBytes   = 12
+)
+
+func encodeSeal(marks []mark, offset int64) []byte {
+	b := make([]byte, 0, len(marks)*markBytes+4)
+	for _, m := range marks {
+		b = binary.LittleEndian.AppendUint32(b, m.position)
+		b = binary.LittleEndian.AppendUint32(b, m.index)
+		b = binary.LittleEndian.AppendUint32(b, m.offset)
+	}
+	return binary.LittleEndian.AppendUint32(b, uint32(offset))
+}
+
+func decodeSeal(b []byte) []mark {
+	marks := make([]mark, 0, len(b)/markBytes)
+	for ; len(b) >= markBytes; b = b[markBytes:] {
+		marks = append(marks, mark{
+			position: binary.LittleEndian.Uint32(b),
+			index:    binary.LittleEndian.Uint32(b[4:]),
+			offset:   binary.LittleEndian.Uint32(b[8:]),
+		})
+	}
+	return marks
+}

@@ -1,0 +1,166 @@
+// Package commitlog keeps a Raft group's entries in checksummed segment files,
+// and reads their payloads back by position. The layout is drawn in format.go.
+package commitlog
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+
+	"github.com/gantrymq/gantry/internal/disk"
+)
+
+// A Position counts the payload bytes before a point in the log. It leaves out
+// headers and anything else that may differ between replicas.
+type Position uint64
+
+// An Entry is a Raft entry.
+type Entry struct {
+	Term, Index uint64
+	Kind        Kind
+	Position    Position // of the payload; set by the log
+	Payload     []byte
+}
+
+// ErrTrimmed is returned for a read from a part of the log that was deleted.
+var ErrTrimmed = errors.New("that part of the log has been deleted")
+
+// A DamageError reports stored bytes that are not what was written.
+type DamageError struct {
+	Path     string
+	Offset   int64 // in the file
+	Position Position
+	Reason   string
+}
+
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("damage in %s at byte %d (log position %d): %s", e.Path, e.Offset, e.Position, e.Reason)
+}
+
+// Options says where a log is and what its owner knows about it.
+type Options struct {
+	FS           disk.FS
+	Dir          string
+	SegmentBytes int64 // a segment is sealed once it has this many; under 2 GiB
+	// Applied is the last entry that the owner has durably applied. The log must
+	// reach it, and a new log starts after it.
+	Applied uint64
+	Logger  *slog.Logger
+}
+
+// A Log is safe for concurrent use, but only one goroutine at a time may call
+// Append, Note and Close.
+type Log struct {
+	opts    Options
+	scratch []byte // the appender's
+
+	syncing sync.Mutex // held across a sync, and taken before mu
+	mu      sync.Mutex // guards the fields below; never held across I/O that can be slow
+	// segments are contiguous and never empty. All but the last are sealed and synced.
+	segments []*segment
+	reads    uint64 // a clock for choosing which file to close
+	// Offsets in the last segment: noted <= synced <= its bytes.
+	entriesEnd int64 // the end of its last entry
+	synced     int64
+	noted      int64 // the most that a frame says was synced
+	failure    error // once set, nothing more is written
+}
+
+func (l *Log) last() *segment { return l.segments[len(l.segments)-1] }
+
+// Bounds describes the stretch that a log holds.
+type Bounds struct {
+	FirstIndex, NextIndex uint64
+	Start, End            Position
+	UnsyncedBytes         int64 // of entries
+}
+
+// Bounds returns the stretch that the log holds now.
+func (l *Log) Bounds() Bounds {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	first, last := l.segments[0], l.last()
+	return Bounds{
+		FirstIndex: first.firstIndex, NextIndex: last.nextIndex,
+		Start: first.base, End: last.end,
+		UnsyncedBytes: max(0, l.entriesEnd-l.synced),
+	}
+}
+
+// Bytes returns the size of the log's files, less their seals.
+func (l *Log) Bytes() (total int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.segments {
+		total += s.bytes
+	}
+	return total
+}
+
+// StartWithin returns the start of the oldest segment that can stay if the log
+// is to take at most limitBytes. The last segment always stays.
+func (l *Log) StartWithin(limitBytes int64) Position {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i := len(l.segments) - 1
+	for total := l.segments[i].bytes; i > 0 && total+l.segments[i-1].bytes <= limitBytes; i-- {
+		total += l.segments[i-1].bytes
+	}
+	return l.segments[i].base
+}
+
+// CanTrim reports whether a whole sealed segment lies before the position.
+func (l *Log) CanTrim(before Position) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.segments) > 1 && l.segments[0].end <= before
+}
+
+// Trim deletes the sealed segments that end by the position and hold no entry
+// after the index. Reads that are under way in them finish. Only one goroutine
+// at a time may trim.
+func (l *Log) Trim(before Position, throughIndex uint64) error {
+	for {
+		l.mu.Lock()
+		s := l.segments[0]
+		if len(l.segments) == 1 || s.end > before || s.nextIndex > throughIndex+1 {
+			l.mu.Unlock()
+			return nil
+		}
+		l.segments = l.segments[1:]
+		l.closeSegment(s)
+		l.mu.Unlock()
+
+		// One at a time, so that a power loss cannot leave a hole.
+		if err := l.opts.FS.Remove(s.path); err != nil {
+			return err
+		}
+		if err := disk.SyncDir(l.opts.FS, l.opts.Dir); err != nil {
+			return err
+		}
+	}
+}
+
+// Close syncs the log, unless it has failed, and closes its files.
+func (l *Log) Close() error {
+	err := l.Sync()
+	if err == nil {
+		if err = l.Note(); err == nil {
+			err = l.Sync()
+		}
+	}
+	l.closeFiles()
+	return err
+}
+
+func (l *Log) closeFiles() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.segments {
+		l.closeSegment(s)
+	}
+}
+
+func (l *Log) path(base Position) string { return filepath.Join(l.opts.Dir, segmentName(base)) }

@@ -1,0 +1,170 @@
+package commitlog
+
+import (
+	"fmt"
+	"sort"
+)
+
+// A Reader reads payloads by position. It keeps a file open and remembers its
+// last read until [Reader.Close], so it is for one short run of reads by one
+// goroutine. It can be used again after that.
+type Reader struct {
+	log  *Log
+	view view
+
+	window   []byte // the file's bytes from windowAt on
+	windowAt int64
+	// The payload that was last located lies at payloadAt and spans [from, to).
+	from, to  Position
+	payloadAt int64
+}
+
+// NewReader returns a reader of the log.
+func (l *Log) NewReader() *Reader { return &Reader{log: l} }
+
+// Close lets go of the reader's file.
+func (r *Reader) Close() {
+	if r.view.file != nil {
+		r.log.closeView(r.view)
+	}
+	window := r.window[:0]
+	if cap(window) > 1<<20 {
+		window = nil
+	}
+	*r = Reader{log: r.log, window: window}
+}
+
+// Read returns n payload bytes of one entry, valid until the next call. Checking
+// them is up to the caller. If the caller will next read on as far as the
+// position ahead, those bytes are fetched in the same system call.
+func (r *Reader) Read(at Position, n int, ahead Position) ([]byte, error) {
+	end := at + Position(n)
+	aheadBytes := int64(max(ahead, end) - end)
+	if at < r.from || at >= r.to {
+		if err := r.locate(at, aheadBytes); err != nil {
+			return nil, err
+		}
+	}
+	if end > r.to {
+		return nil, r.Damage(at, fmt.Sprintf("%d bytes from here run past the entry", n))
+	}
+	return r.fetch(r.payloadAt+int64(at-r.from), int64(n), aheadBytes)
+}
+
+// Damage describes a fault in the bytes that Read last returned.
+func (r *Reader) Damage(at Position, reason string) error {
+	return r.view.damage(r.payloadAt+int64(at-r.from), at, reason)
+}
+
+// locate finds the entry that holds a position.
+func (r *Reader) locate(at Position, aheadBytes int64) error {
+	v := &r.view
+	if v.file == nil || at < v.base || at >= v.end {
+		if err := r.open(func(s *segment) bool { return s.base > at }); err != nil {
+			return err
+		}
+		if at >= v.end {
+			return fmt.Errorf("position %d is past the end of the log, %d", at, v.end)
+		}
+	}
+	i := sort.Search(len(v.marks), func(i int) bool { return v.base+Position(v.marks[i].position) > at })
+	m, next := v.marks[i-1], mark{position: uint32(v.end - v.base), offset: uint32(v.bytes)}
+	if i < len(v.marks) {
+		next = v.marks[i]
+	}
+	// Under load entries are large, each has its own mark, and no header need be read.
+	if next.offset-m.offset == frameHeaderBytes+next.position-m.position {
+		r.from, r.to = v.base+Position(m.position), v.base+Position(next.position)
+		r.payloadAt = int64(m.offset) + frameHeaderBytes
+		return nil
+	}
+	for offset := int64(m.offset); ; {
+		f, err := r.frameAt(offset, at, markSpacing+aheadBytes)
+		if err != nil {
+			return err
+		}
+		offset += frameHeaderBytes
+		if end := f.position + Position(f.payloadBytes); at < end {
+			r.from, r.to, r.payloadAt = f.position, end, offset
+			return nil
+		}
+		offset += f.payloadBytes
+	}
+}
+
+func (r *Reader) open(startsAfter func(*segment) bool) (err error) {
+	r.Close()
+	r.view, err = r.log.view(startsAfter)
+	return err
+}
+
+// frameAt reads a frame header on the way to a position.
+func (r *Reader) frameAt(offset int64, toward Position, aheadBytes int64) (frame, error) {
+	b, err := r.fetch(offset, frameHeaderBytes, aheadBytes)
+	if err != nil {
+		return frame{}, err
+	}
+	f, ok := decodeFrame(b, r.view.salt, offset)
+	if !ok {
+		return f, r.view.damage(offset, toward, "the frame header is not valid")
+	}
+	return f, nil
+}
+
+// fetch returns n bytes of the file, from the window if they are there.
+func (r *Reader) fetch(offset, n, aheadBytes int64) ([]byte, error) {
+	if offset < r.windowAt || offset+n > r.windowAt+int64(len(r.window)) {
+		size := min(n+aheadBytes, r.view.bytes-offset)
+		if size < n {
+			return nil, r.view.damage(offset, r.view.end, "a frame runs past the end of the segment")
+		}
+		if int64(cap(r.window)) < size {
+			r.window = make([]byte, size, size+size/4)
+		}
+		r.window, r.windowAt = r.window[:size], offset
+		if n, err := r.view.file.ReadAt(r.window, offset); int64(n) < size {
+			r.window = r.window[:0]
+			return nil, fmt.Errorf("reading %s at byte %d: %w", r.view.path, offset, err)
+		}
+	}
+	return r.window[offset-r.windowAt:][:n:n], nil
+}
+
+// Entries reads and checks the entries from index lo up to hi. It stops early,
+// though never before the first, once their payloads reach limitBytes. The
+// caller owns what is returned.
+func (l *Log) Entries(lo, hi uint64, limitBytes int64) ([]Entry, error) {
+	r := l.NewReader()
+	defer r.Close()
+	var entries []Entry
+	for v := &r.view; lo < hi; {
+		if err := r.open(func(s *segment) bool { return s.firstIndex > lo }); err != nil {
+			return nil, err
+		}
+		if lo >= v.nextIndex {
+			return nil, fmt.Errorf("entry %d is past the end of the log, %d", lo, v.nextIndex-1)
+		}
+		m := v.marks[sort.Search(len(v.marks), func(i int) bool { return v.firstIndex+uint64(v.marks[i].index) > lo })-1]
+		for offset, at := int64(m.offset), v.base+Position(m.position); lo < min(hi, v.nextIndex); {
+			f, err := r.frameAt(offset, at, min(limitBytes, 64<<10))
+			if err != nil {
+				return nil, err
+			}
+			if f.isEntry() && f.index == lo {
+				payload, err := r.fetch(offset+frameHeaderBytes, f.payloadBytes, 0)
+				if err != nil {
+					return nil, err
+				}
+				if checksum(payload) != f.payloadSum {
+					return nil, v.damage(offset, at, "the entry's checksum does not match")
+				}
+				entries = append(entries, Entry{f.term, f.index, f.kind, f.position, append([]byte(nil), payload...)})
+				if lo, limitBytes = lo+1, limitBytes-f.payloadBytes; limitBytes <= 0 {
+					return entries, nil
+				}
+			}
+			offset, at = offset+frameHeaderBytes+f.payloadBytes, f.position+Position(f.payloadBytes)
+		}
+	}
+	return entries, nil
+}

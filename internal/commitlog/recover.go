@@ -1,0 +1,147 @@
+package commitlog
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gantrymq/gantry/internal/disk"
+)
+
+// Open recovers the log in a folder, or starts one if the folder is empty.
+//
+// A torn tail is trimmed. Damage that it finds in the way of replay fails with a
+// [DamageError] and changes nothing. A damaged payload that was already applied
+// is logged, and left to fail the reads that reach it.
+func Open(opts Options) (*Log, error) {
+	l := &Log{opts: opts}
+	if err := l.recover(); err != nil {
+		l.closeFiles()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Log) recover() error {
+	names, err := l.opts.FS.List(l.opts.Dir)
+	if err != nil {
+		return err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, segmentSuffix) })
+	slices.Sort(names)
+	if len(names) == 0 {
+		s, err := l.stageSegment(0, l.opts.Applied+1)
+		if err != nil {
+			return err
+		}
+		return l.publishSegment(s)
+	}
+
+	for i, name := range names {
+		s := &segment{path: filepath.Join(l.opts.Dir, name)}
+		if err := l.recoverSegment(s, i == len(names)-1); err != nil {
+			return err
+		}
+		if i > 0 {
+			if before := l.last(); before.end != s.base || before.nextIndex != s.firstIndex {
+				return before.damage(before.bytes, before.end, fmt.Sprintf("the log is missing from here to %s", name))
+			}
+		}
+		l.segments = append(l.segments, s)
+	}
+	if first := l.segments[0]; first.firstIndex > l.opts.Applied+1 {
+		return first.damage(0, first.base, fmt.Sprintf(
+			"the log starts at entry %d, but the state beside it stops at entry %d", first.firstIndex, l.opts.Applied))
+	}
+	// What a killed process left in the page cache is synced before it is trusted,
+	// and so is the name of a segment that it had just put in place.
+	l.entriesEnd = l.last().bytes
+	if err := l.reopenForAppend(l.last()); err != nil {
+		return err
+	}
+	return disk.SyncDir(l.opts.FS, l.opts.Dir)
+}
+
+// recoverSegment finds the header and the extent of s.
+func (l *Log) recoverSegment(s *segment, isLast bool) error {
+	file, fileBytes, err := l.openFile(s.path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+
+	header := make([]byte, segmentHeaderBytes)
+	n, err := file.ReadAt(header, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if s.segmentHeader, err = decodeSegmentHeader(header[:n]); err != nil {
+		return s.damage(0, 0, err.Error())
+	}
+	if !isLast {
+		s.extent, err = l.sealedExtent(s, file, fileBytes, false)
+		return err
+	}
+
+	var fault *DamageError
+	if s.extent, err = s.scan(file, fileBytes, l.tolerate); err != nil && !errors.As(err, &fault) {
+		return err
+	}
+	if s.nextIndex <= l.opts.Applied {
+		if fault == nil {
+			fault = s.damage(s.bytes, s.end, fmt.Sprintf("the log ends before entry %d, which was applied", l.opts.Applied))
+		}
+		return fault
+	}
+	if fault == nil {
+		return nil
+	}
+	if synced, err := s.wasSynced(file, fileBytes, s.bytes); err != nil {
+		return err
+	} else if synced {
+		return fault
+	}
+	l.opts.Logger.Warn("trimming a write that a crash interrupted", "file", s.path, "offset", s.bytes, "bytes", fileBytes-s.bytes)
+	return nil
+}
+
+// sealedExtent reads the extent of a segment from its seal. The seal only repeats
+// what the frames say, so if it is damaged they are read instead.
+func (l *Log) sealedExtent(s *segment, file io.ReaderAt, fileBytes int64, withMarks bool) (extent, error) {
+	if e, ok := s.readSeal(file, fileBytes, withMarks); ok {
+		return e, nil
+	}
+	e, err := s.scan(file, fileBytes, l.tolerate)
+	// If the scan stopped short of the seal, the next segment will not follow on.
+	if err != nil && !errors.As(err, new(*DamageError)) {
+		return e, err
+	}
+	l.opts.Logger.Error(s.damage(e.bytes, e.end, "the segment's seal is not valid; its entries were read instead").Error())
+	if !withMarks {
+		e.marks = nil
+	}
+	return e, nil
+}
+
+func (l *Log) tolerate(index uint64, d *DamageError) bool {
+	if index > l.opts.Applied {
+		return false
+	}
+	l.opts.Logger.Error(d.Error())
+	return true
+}
+
+func (l *Log) openFile(path string) (disk.File, int64, error) {
+	file, err := l.opts.FS.Open(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, 0, errors.Join(err, file.Close())
+	}
+	return file, info.Size(), nil
+}

@@ -1,0 +1,148 @@
+// Package disk is the file system that storage runs on, and the few operations
+// on it that must be done in a certain way to outlast a power loss.
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// File is an open file.
+type File = vfs.File
+
+// FS is Pebble's file system, so that tests can cut the power under the log and
+// under Pebble at one instant, with the one operation that the log also needs.
+type FS interface {
+	vfs.FS
+	// Truncate shortens a file. Handles opened before must be reopened.
+	Truncate(path string, size int64) error
+}
+
+// OS is the operating system's file system.
+var OS FS = osFS{vfs.Default}
+
+type osFS struct{ vfs.FS }
+
+func (osFS) Truncate(path string, size int64) error { return os.Truncate(path, size) }
+
+// OpenForWriting opens a file for reading and writing, creating it if need be.
+func OpenForWriting(fsys FS, path string) (File, error) {
+	return fsys.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
+}
+
+// ReadFile returns a file's content.
+func ReadFile(fsys FS, path string) ([]byte, error) {
+	f, err := fsys.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(f)
+	return data, errors.Join(err, f.Close())
+}
+
+// WriteFile replaces a file. After a crash it holds the old content or the new;
+// once WriteFile returns, the new.
+func WriteFile(fsys FS, path string, data []byte) error {
+	if err := Stage(fsys, path, data); err != nil {
+		return err
+	}
+	return Publish(fsys, path)
+}
+
+// StagedSuffix ends the name of a file that was staged and not yet published.
+const StagedSuffix = ".tmp"
+
+// Stage is the half of [WriteFile] that needs space and changes nothing.
+func Stage(fsys FS, path string, data []byte) error {
+	f, err := fsys.Create(path+StagedSuffix, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	// A vfs.File may scribble on what it is given.
+	if _, err = f.Write(append([]byte(nil), data...)); err == nil {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
+}
+
+// Publish is the half of [WriteFile] that puts a staged file in place.
+func Publish(fsys FS, path string) error {
+	if err := fsys.Rename(path+StagedSuffix, path); err != nil {
+		return err
+	}
+	return SyncDir(fsys, filepath.Dir(path))
+}
+
+// SyncDir makes the creations, renames and removals in a folder durable.
+func SyncDir(fsys FS, dir string) error {
+	d, err := fsys.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
+}
+
+// MakeDir durably creates a folder and any missing parents.
+func MakeDir(fsys FS, dir string) error {
+	if exists, err := Exists(fsys, dir); exists || err != nil {
+		return err
+	}
+	parent := filepath.Dir(dir)
+	if parent != dir {
+		if err := MakeDir(fsys, parent); err != nil {
+			return err
+		}
+	}
+	if err := fsys.MkdirAll(dir, 0o750); err != nil {
+		return err
+	}
+	return SyncDir(fsys, parent)
+}
+
+// Exists reports whether there is a file or folder at path.
+func Exists(fsys FS, path string) (bool, error) {
+	_, err := fsys.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Usage is the state of the volume that holds a folder.
+type Usage struct {
+	FreeBytes, TotalBytes int64
+}
+
+// UsageOf measures the volume that holds dir. One that cannot be measured is
+// reported as boundless, so that writes go on until one fails.
+func UsageOf(fsys FS, dir string) Usage {
+	u, err := fsys.GetDiskUsage(dir)
+	if err != nil {
+		return Usage{FreeBytes: math.MaxInt64, TotalBytes: math.MaxInt64}
+	}
+	return Usage{FreeBytes: int64(min(u.AvailBytes, math.MaxInt64)), TotalBytes: int64(min(u.TotalBytes, math.MaxInt64))}
+}
+
+// IsNoSpace reports whether an operation failed for want of disk space.
+func IsNoSpace(err error) bool { return vfs.IsNoSpaceError(err) }
+
+// A FullError refuses a write for want of disk space. Nothing was written.
+type FullError struct {
+	FreeBytes    int64
+	ReserveBytes int64 // what must stay free for this kind of write; 0 if the disk itself refused
+}
+
+func (e *FullError) Error() string {
+	if e.ReserveBytes == 0 {
+		return fmt.Sprintf("the disk is full: %d bytes are free; writes resume when there is room", e.FreeBytes)
+	}
+	return fmt.Sprintf("the disk is full: %d bytes are free and %d must stay free; sends resume when there is room",
+		e.FreeBytes, e.ReserveBytes)
+}

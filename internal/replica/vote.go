@@ -1,0 +1,53 @@
+package replica
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/gantrymq/gantry/internal/command"
+	"github.com/gantrymq/gantry/internal/disk"
+)
+
+// The vote file is one command, for the sake of its version and checksum, with
+// the body
+//
+//	uvarint term | uvarint node voted for
+//
+// It is kept apart from the log, where cutting off a deposed leader's entries
+// would take it along.
+const voteFile = "vote"
+
+var voteType = command.Type{Kind: 'V', Version: 1}
+
+type vote struct {
+	Term, For uint64
+}
+
+func readVote(fsys disk.FS, dir string) (vote, error) {
+	path := filepath.Join(dir, voteFile)
+	data, err := disk.ReadFile(fsys, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return vote{Term: foundingTerm}, nil
+	}
+	if err != nil {
+		return vote{}, err
+	}
+	t, body, _, err := command.Cut(data)
+	if err != nil {
+		return vote{}, fmt.Errorf("damage in %s at byte 0: %w", path, err)
+	}
+	d := command.NewDecoder(body)
+	v := vote{Term: d.Uint(), For: d.Uint()}
+	if t != voteType || d.Finish() != nil {
+		return vote{}, fmt.Errorf("%s: %w", path, t.Unknown())
+	}
+	return v, nil
+}
+
+func writeVote(fsys disk.FS, dir string, v vote) error {
+	body := binary.AppendUvarint(binary.AppendUvarint(nil, v.Term), v.For)
+	return disk.WriteFile(fsys, filepath.Join(dir, voteFile), command.Append(nil, voteType, body))
+}

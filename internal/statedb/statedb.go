@@ -1,0 +1,177 @@
+// Package statedb keeps a Raft group's applied state in Pebble.
+//
+// Pebble's write-ahead log is off, since the commit log is one already. State
+// arrives only through [DB.Save], a whole checkpoint at a time, so after a crash
+// the database holds exactly one checkpoint.
+//
+// Keys that start with a zero byte belong to this package and to the replica.
+package statedb
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/gantrymq/gantry/internal/disk"
+)
+
+// format versions the layout of the keys and rows of every state machine.
+const format = "1"
+
+var formatKey = []byte("\x00format")
+
+// A DB is safe for concurrent use.
+type DB struct {
+	pebble *pebble.DB
+	dir    string
+	fs     *patientFS
+	failed chan error // holds Pebble's first background error
+}
+
+// Open opens or creates the database in dir.
+func Open(fsys disk.FS, dir string, cacheBytes int64, log *slog.Logger) (*DB, error) {
+	if err := disk.MakeDir(fsys, dir); err != nil {
+		return nil, err
+	}
+	db := &DB{dir: dir, fs: &patientFS{FS: fsys}, failed: make(chan error, 1)}
+	var err error
+	db.pebble, err = pebble.Open(dir, &pebble.Options{
+		FS:         db.fs,
+		DisableWAL: true,
+		CacheSize:  cacheBytes,
+		// Pinned, so that a newer Pebble does not change the files unasked.
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+		MemTableSize:       2 << 20,
+		MaxOpenFiles:       256,
+		Logger:             logger{log},
+		EventListener: &pebble.EventListener{
+			BackgroundError: func(err error) {
+				select {
+				case db.failed <- err:
+				default:
+				}
+			},
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				log.Error("damage in the applied state", "file", info.Path, "error", info.Details)
+			},
+		},
+	})
+	if err != nil {
+		return nil, db.describe(err)
+	}
+	found, err := db.Get(formatKey)
+	if err == nil && found != nil && string(found) != format {
+		err = fmt.Errorf("%s has format %s and this Gantry reads format %s", dir, found, format)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.pebble.Close())
+	}
+	db.fs.waiting.Store(true)
+	return db, nil
+}
+
+func (db *DB) describe(err error) error {
+	if err == nil {
+		return nil
+	}
+	// Pebble's own errors are flattened: their types stay in this package.
+	return fmt.Errorf("the state in %s: %s", db.dir, err.Error())
+}
+
+// Get returns a copy of a key's value, or nil.
+func (db *DB) Get(key []byte) ([]byte, error) {
+	value, closer, err := db.pebble.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, db.describe(err)
+	}
+	value = bytes.Clone(value)
+	return value, closer.Close()
+}
+
+// ErrStop ends a scan early, and is not returned from it.
+var ErrStop = errors.New("stop scanning")
+
+// Scan visits the keys from lower up to upper, in order. Key and value are valid
+// during the visit.
+func (db *DB) Scan(lower, upper []byte, visit func(key, value []byte) error) error {
+	it, err := db.pebble.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
+	if err != nil {
+		return db.describe(err)
+	}
+	for valid := it.First(); valid && err == nil; valid = err == nil && it.Next() {
+		err = visit(it.Key(), it.Value())
+	}
+	if errors.Is(err, ErrStop) {
+		err = nil
+	}
+	return errors.Join(db.describe(it.Close()), err)
+}
+
+// ScanTable visits the keys that start with a table's byte, and names the row in
+// an error from visit.
+func (db *DB) ScanTable(table byte, visit func(key, value []byte) error) error {
+	return db.Scan([]byte{table}, []byte{table + 1}, func(key, value []byte) error {
+		if err := visit(key, value); err != nil {
+			return fmt.Errorf("the state in %s, row %q: %w", db.dir, key, err)
+		}
+		return nil
+	})
+}
+
+// A Batch collects the changes of one checkpoint. It copies what it is given.
+// Pebble's batches fail only if they are indexed, which this one is not.
+type Batch struct{ b *pebble.Batch }
+
+// Set writes a row.
+func (b Batch) Set(key, value []byte) { _ = b.b.Set(key, value, nil) }
+
+// Delete removes a row.
+func (b Batch) Delete(key []byte) { _ = b.b.Delete(key, nil) }
+
+// DeleteRange removes the rows from lower up to upper.
+func (b Batch) DeleteRange(lower, upper []byte) { _ = b.b.DeleteRange(lower, upper, nil) }
+
+// Save stores what fill adds to a batch, all of it or none, and returns once it
+// is on disk. On a full disk it waits for room.
+func (db *DB) Save(fill func(Batch) error) error {
+	b := Batch{db.pebble.NewBatch()}
+	defer func() { _ = b.b.Close() }()
+	b.Set(formatKey, []byte(format))
+	if err := fill(b); err != nil {
+		return err
+	}
+	if err := b.b.Commit(pebble.NoSync); err != nil {
+		return db.describe(err)
+	}
+	flushed, err := db.pebble.AsyncFlush()
+	if err == nil {
+		select {
+		case <-flushed:
+		case err = <-db.failed:
+		}
+	}
+	return db.describe(err)
+}
+
+// StopWaiting makes writes fail on a full disk instead of waiting for room.
+func (db *DB) StopWaiting() { db.fs.waiting.Store(false) }
+
+// Close closes the database.
+func (db *DB) Close() error {
+	db.StopWaiting()
+	return db.describe(db.pebble.Close())
+}
+
+type logger struct{ log *slog.Logger }
+
+func (l logger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
+func (l logger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
+
+// Fatalf must not return: Pebble calls it when its files may no longer agree.
+func (l logger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
