@@ -12,6 +12,22 @@
     <rocketmq.version>5.5.0</rocketmq.version>
   </properties>
 
+  <!-- gRPC asks for these by range, which sends Maven to every repository that a pom names. -->
+  <dependencyManagement>
+    <dependencies>
+      <dependency>
+        <groupId>io.grpc</groupId>
+        <artifactId>grpc-api</artifactId>
+        <version>1.53.0</version>
+      </dependency>
+      <dependency>
+        <groupId>io.grpc</groupId>
+        <artifactId>grpc-core</artifactId>
+        <version>1.53.0</version>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
+
   <dependencies>
     <dependency>
       <groupId>org.apache.rocketmq</groupId>

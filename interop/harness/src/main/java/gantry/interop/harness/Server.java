@@ -1,0 +1,68 @@
+package gantry.interop.harness;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+
+/** A name server and one broker, on loopback. */
+public abstract sealed class Server permits GantryServer, ApacheServer {
+  public static final String HOST = "127.0.0.1";
+  public static final String CLUSTER = "DefaultCluster";
+  public static final String BROKER = "broker-a";
+
+  private static Server shared;
+
+  // Zero until the first launch, and fixed from then on.
+  int namesrvPort;
+  int brokerPort;
+
+  /** The server for tests that touch only their own topics and groups. It ends with the JVM. */
+  public static synchronized Server shared() throws IOException, InterruptedException {
+    if (shared == null) {
+      shared = start("shared", List.of());
+    }
+    return shared;
+  }
+
+  /** Starts an empty server, whose data and logs are in a folder that begins with name. */
+  public static Server start(String name, List<Setting> settings)
+      throws IOException, InterruptedException {
+    Path root = Files.createDirectories(Path.of(System.getProperty("interop.servers")));
+    Path dir = Files.createTempDirectory(root, name + "-");
+    Server server =
+        switch (Product.UNDER_TEST) {
+          case GANTRY -> new GantryServer(dir, settings);
+          case APACHE -> new ApacheServer(dir, settings);
+        };
+    server.launch();
+    return server;
+  }
+
+  public final String namesrvAddress() {
+    return HOST + ":" + namesrvPort;
+  }
+
+  public final String brokerAddress() {
+    return HOST + ":" + brokerPort;
+  }
+
+  public final int brokerPort() {
+    return brokerPort;
+  }
+
+  /** Stops the server and starts it again, on the same data and ports. */
+  public final void restart() throws IOException, InterruptedException {
+    stop();
+    launch();
+  }
+
+  /** Ends a server whose data is no longer needed. */
+  public abstract void discard() throws InterruptedException;
+
+  /** Sends SIGTERM and waits for the exit. */
+  abstract void stop() throws InterruptedException;
+
+  /** Returns once a client can find the broker and send to it. */
+  abstract void launch() throws IOException, InterruptedException;
+}

@@ -1,0 +1,20 @@
+package gantry.interop.harness;
+
+import java.util.List;
+
+/** A departure from a server's defaults, as each server spells it. */
+public enum Setting {
+  NO_AUTO_CREATE(List.of("--auto-create-topics=false"), List.of("autoCreateTopicEnable=false")),
+  ORDER_CONF_ROUTES(List.of("--order-conf-routes"), List.of("orderMessageEnable=true")),
+  EDITABLE_DEFAULT_TOPIC(List.of(), List.of("validateSystemTopicWhenUpdateTopic=false"));
+
+  final List<String> gantryFlags;
+
+  /** Given to both of Apache's processes; each ignores the other's keys. */
+  final List<String> apacheConfig;
+
+  Setting(List<String> gantryFlags, List<String> apacheConfig) {
+    this.gantryFlags = gantryFlags;
+    this.apacheConfig = apacheConfig;
+  }
+}

@@ -1,0 +1,61 @@
+package gantry.interop;
+
+import static gantry.interop.support.Refusals.assertRefused;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import gantry.interop.harness.Server;
+import gantry.interop.support.Codes;
+import gantry.interop.support.Inbox;
+import gantry.interop.support.RawConnection;
+import gantry.interop.support.Scenario;
+import gantry.interop.support.Wiretap;
+import java.util.List;
+import java.util.Map;
+import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
+import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.remoting.protocol.SerializeType;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+class WireTest extends Scenario {
+  @ParameterizedTest
+  @EnumSource
+  void headersOfEitherEncodingAreUnderstood(SerializeType encoding) throws Exception {
+    wiretap.encodeHeadersAs(encoding);
+    createTopic(1);
+
+    send(0, tagged("标签", "single"));
+    producer().send(List.of(tagged("标签", "batch-0"), tagged("other", "batch-1")));
+
+    Inbox.concurrent(member("标签")).awaitExactly("single", "batch-0");
+    assertRefused(() -> producer().send(message("m"), queue(99)), Codes.INVALID_PARAMETER, "99");
+  }
+
+  @Test
+  void vipChannelServesProducersAndConsumers() throws Exception {
+    createTopic(1);
+    DefaultMQProducer producer = clients.producer();
+    producer.setVipChannelEnabled(true);
+    producer.start();
+    DefaultMQPushConsumer consumer = member();
+    consumer.setVipChannelEnabled(true);
+
+    producer.send(message("m"));
+    Inbox.concurrent(consumer).awaitExactly("m");
+
+    awaitOffsets(Map.of(0, 1L));
+    assertThat(wiretap.requests(Codes.SEND))
+        .extracting(Wiretap.Request::address)
+        .containsExactly(Server.HOST + ":" + (server.brokerPort() - 2));
+  }
+
+  @Test
+  void unknownRequestIsRefusedAndTheConnectionKept() throws Exception {
+    try (var connection = new RawConnection(server)) {
+      assertThat(connection.call(31_000, "").getCode()).isEqualTo(Codes.REQUEST_NOT_SUPPORTED);
+      assertThat(connection.call(Codes.HEARTBEAT, "{\"clientID\":\"raw\"}").getCode())
+          .isEqualTo(Codes.SUCCESS);
+    }
+  }
+}

@@ -1,0 +1,91 @@
+package gantry.interop.support;
+
+import gantry.interop.harness.Server;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.rocketmq.client.ClientConfig;
+import org.apache.rocketmq.client.consumer.DefaultLitePullConsumer;
+import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
+import org.apache.rocketmq.client.consumer.rebalance.AllocateMessageQueueAveragely;
+import org.apache.rocketmq.client.exception.MQClientException;
+import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.client.producer.TransactionMQProducer;
+import org.apache.rocketmq.tools.admin.DefaultMQAdminExt;
+
+/**
+ * Makes one test's clients, and shuts them down. Each has its own connections, as if in a process
+ * of its own. Producers and consumers come unstarted, for the test to adjust.
+ */
+public final class Clients {
+  private static final int TIMEOUT_MILLIS = 10_000;
+  private static final AtomicInteger instances = new AtomicInteger();
+
+  private final Server server;
+  private final Wiretap wiretap;
+  private final Deque<Runnable> shutdowns = new ArrayDeque<>();
+
+  Clients(Server server, Wiretap wiretap) {
+    this.server = server;
+    this.wiretap = wiretap;
+  }
+
+  public DefaultMQProducer producer() {
+    return adopt(new DefaultMQProducer("producers", wiretap));
+  }
+
+  public TransactionMQProducer transactionProducer() {
+    return adopt(new TransactionMQProducer("transaction-producers", wiretap));
+  }
+
+  public DefaultMQPushConsumer pushConsumer(String group) {
+    var consumer = new DefaultMQPushConsumer(group, wiretap, new AllocateMessageQueueAveragely());
+    consumer.setConsumeThreadMin(2);
+    consumer.setConsumeThreadMax(2);
+    // Lets running listeners finish, so that a shutdown stores the offsets of all they were given.
+    consumer.setAwaitTerminationMillisWhenShutdown(TIMEOUT_MILLIS);
+    adopt(consumer, consumer::shutdown);
+    return consumer;
+  }
+
+  public DefaultLitePullConsumer litePullConsumer(String group) {
+    var consumer = new DefaultLitePullConsumer(group, wiretap);
+    adopt(consumer, consumer::shutdown);
+    return consumer;
+  }
+
+  @SuppressWarnings("deprecation") // see Puller
+  public Puller puller(String group) throws MQClientException {
+    var consumer = new org.apache.rocketmq.client.consumer.DefaultMQPullConsumer(group, wiretap);
+    adopt(consumer, consumer::shutdown);
+    consumer.start();
+    return new Puller(consumer);
+  }
+
+  Admin admin() throws MQClientException {
+    var admin = new DefaultMQAdminExt(TIMEOUT_MILLIS);
+    adopt(admin, admin::shutdown);
+    admin.start();
+    return new Admin(server, admin);
+  }
+
+  void shutDown() {
+    shutdowns.forEach(Runnable::run);
+  }
+
+  private <P extends DefaultMQProducer> P adopt(P producer) {
+    producer.setSendMsgTimeout(TIMEOUT_MILLIS);
+    adopt(producer, producer::shutdown);
+    return producer;
+  }
+
+  private void adopt(ClientConfig client, Runnable shutdown) {
+    client.setNamesrvAddr(server.namesrvAddress());
+    client.setClientIP(Server.HOST);
+    client.setInstanceName(ProcessHandle.current().pid() + "-" + instances.incrementAndGet());
+    client.setMqClientApiTimeout(TIMEOUT_MILLIS);
+    client.setPollNameServerInterval(1000);
+    client.setPersistConsumerOffsetInterval(1000);
+    shutdowns.push(shutdown);
+  }
+}
