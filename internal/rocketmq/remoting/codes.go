@@ -50,7 +50,6 @@ const (
 	DeleteTopicInNamesrv = 216
 	GetKVListByNamespace = 219
 	GetTopicsByCluster   = 224
-	GetSystemTopicList   = 304
 	AddWritePerm         = 327
 )
 
@@ -77,6 +76,7 @@ const (
 	PullOffsetMoved         = 21
 	QueryNotFound           = 22
 	SubscriptionParseFailed = 23
+	SubscriptionNotExist    = 24
 	GroupNotExist           = 26
 	InvalidParameter        = 29
 	ConsumerNotOnline       = 206

@@ -1,0 +1,98 @@
+// Package gantry runs a Gantry node, a message broker for RocketMQ clients, inside
+// a Go program or test.
+//
+//	node, err := gantry.Start(gantry.Config{DataDir: t.TempDir()})
+//	if err != nil {
+//		t.Fatal(err)
+//	}
+//	defer node.Close()
+//	// Give node.NamesrvAddr() to a client as its name server.
+package gantry
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/node"
+)
+
+// Config describes a node. Only DataDir is required: the rest defaults to a node
+// on free loopback ports that syncs every message. Use field names in a literal,
+// since fields will be added.
+type Config struct {
+	// DataDir is the folder for the node's data. It is created if need be, and
+	// locked while the node runs.
+	DataDir string
+
+	// Listen is the host that every port binds to; the default is 127.0.0.1. One
+	// outside the loopback range needs Insecure.
+	Listen string
+	// The ports. 0 picks a free one. The broker also takes the port two below its
+	// own, which clients know as its VIP port.
+	NamesrvPort, BrokerPort, HTTPPort int
+	// Advertise and AdvertiseBrokerPort are how clients are told to reach the
+	// broker. The default is the address by which each reached the node.
+	Advertise           string
+	AdvertiseBrokerPort int
+	// Insecure accepts that anyone who can reach the node may do anything to it.
+	Insecure bool
+
+	// ClusterName and BrokerName default to DefaultCluster and broker-a. A data
+	// folder keeps the names that it was first started with.
+	ClusterName, BrokerName string
+
+	// AsyncFlush acknowledges a message once it is written, and syncs it within
+	// half a second. It then survives the death of the process, not of the machine.
+	AsyncFlush bool
+	// DisableAutoCreateTopics refuses a send to a topic that does not exist.
+	DisableAutoCreateTopics bool
+	// OrderConfRoutes puts a topic's order conf in its route, where it overrides
+	// the topic's queue counts and permission for producers.
+	OrderConfRoutes bool
+	// Retention is how long messages are kept; the default is 72 hours.
+	Retention time.Duration
+	// MaxLogBytes, unless 0, drops the oldest messages to keep the log at about
+	// this size, whether or not they have been read.
+	MaxLogBytes int64
+
+	// Profiling serves Go's profiles on the HTTP port, under /debug/pprof/.
+	Profiling bool
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+}
+
+// A Node is a running name server and broker.
+type Node struct {
+	node *node.Node
+}
+
+// Start recovers the data folder and returns a node that is serving.
+func Start(cfg Config) (*Node, error) {
+	n, err := node.Start(node.Config{
+		DataDir: cfg.DataDir,
+		Listen:  cfg.Listen, NamesrvPort: cfg.NamesrvPort, BrokerPort: cfg.BrokerPort, HTTPPort: cfg.HTTPPort,
+		Advertise: cfg.Advertise, AdvertiseBrokerPort: cfg.AdvertiseBrokerPort, Insecure: cfg.Insecure,
+		ClusterName: cfg.ClusterName, BrokerName: cfg.BrokerName,
+		AsyncFlush: cfg.AsyncFlush, DisableAutoCreateTopics: cfg.DisableAutoCreateTopics, OrderConfRoutes: cfg.OrderConfRoutes,
+		Retention: cfg.Retention, MaxLogBytes: cfg.MaxLogBytes,
+		Profiling: cfg.Profiling, Logger: cfg.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Node{n}, nil
+}
+
+// NamesrvAddr returns the host and port of the name server, which is the one
+// address that clients need.
+func (n *Node) NamesrvAddr() string { return n.node.NamesrvAddr }
+
+// BrokerAddr returns the host and port of the broker.
+func (n *Node) BrokerAddr() string { return n.node.BrokerAddr }
+
+// HTTPAddr returns the host and port that serve HTTP.
+func (n *Node) HTTPAddr() string { return n.node.HTTPAddr }
+
+// Close answers the requests under way, syncs everything and releases the ports
+// and the data folder. It may be called more than once.
+func (n *Node) Close() error { return n.node.Close() }

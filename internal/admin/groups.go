@@ -1,0 +1,87 @@
+package admin
+
+import (
+	"time"
+
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+// PutGroup creates a group or replaces its settings.
+func (a *Admin) PutGroup(by catalog.Origin, name string, settings catalog.GroupSettings) error {
+	if err := a.catalog.PutGroup(by, name, settings); err != nil {
+		return err
+	}
+	// A retry topic that exists grows to the new count.
+	if _, err := a.broker.Topic(catalog.RetryPrefix + name); refusal.ReasonOf(err) == refusal.NoTopic {
+		return nil
+	}
+	_, err := a.broker.GroupTopic(by, catalog.RetryPrefix+name)
+	return err
+}
+
+// DeleteGroup deletes a group's settings, and if asked its offsets.
+func (a *Admin) DeleteGroup(by catalog.Origin, name string, withOffsets bool) error {
+	if err := a.catalog.DeleteGroup(by, name); err != nil || !withOffsets {
+		return err
+	}
+	return a.broker.ForgetOffsets(name)
+}
+
+// A Reset moves a group within a topic.
+type Reset struct {
+	Group, Topic string
+	Queue        *int32 // nil is every queue
+	// The target is Offset, else the first message stored at or after Time, else the end.
+	Offset *int64
+	Time   *time.Time
+	// OnlyBack leaves a queue alone where the reset would skip messages.
+	OnlyBack bool
+}
+
+// ResetOffsets carries out a reset, and returns the new offsets by queue.
+func (a *Admin) ResetOffsets(by catalog.Origin, r Reset) (map[int32]int64, error) {
+	t, err := a.broker.Topic(r.Topic)
+	if err != nil {
+		return nil, err
+	}
+	if a.catalog.Group(r.Group) == nil {
+		return nil, refusal.NoGroup.Errorf("group %.120s does not exist", r.Group)
+	}
+	progress, err := a.broker.Progress(r.Group, r.Topic)
+	if err != nil {
+		return nil, err
+	}
+	if r.Queue != nil {
+		if *r.Queue < 0 || int(*r.Queue) >= len(progress) {
+			return nil, refusal.Invalid.Errorf("topic %s has no queue %d: it has %d read queues", r.Topic, *r.Queue, len(progress))
+		}
+		progress = progress[*r.Queue:][:1]
+	}
+	offsets := map[int32]int64{}
+	for _, p := range progress {
+		target, err := a.resetTarget(by, r, p)
+		if err != nil {
+			return nil, err
+		}
+		if r.OnlyBack {
+			target = min(target, p.Committed)
+		}
+		offsets[p.Queue.Index] = target
+	}
+	return offsets, a.broker.ResetOffsets(r.Group, t, offsets)
+}
+
+func (a *Admin) resetTarget(by catalog.Origin, r Reset, p broker.Progress) (int64, error) {
+	switch {
+	case r.Offset != nil && p.State.Clamp(*r.Offset) != *r.Offset:
+		return 0, refusal.Invalid.Errorf("offset %d is outside queue %d of topic %s, which runs from %d to %d",
+			*r.Offset, p.Queue.Index, r.Topic, p.State.Min, p.State.Next)
+	case r.Offset != nil:
+		return *r.Offset, nil
+	case r.Time != nil:
+		return a.broker.OffsetAt(by, p.Queue, *r.Time)
+	}
+	return p.State.Next, nil
+}

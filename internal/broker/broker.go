@@ -1,0 +1,143 @@
+// Package broker delivers messages: it takes sends, answers pulls, and keeps
+// track of consumer groups. It knows no protocol.
+//
+// Locks are taken in this order, and only the first three are held while waiting
+// for the disk: Broker.following, a lockStripe, offsets.flushing, groups.mu,
+// offsets.mu, then the store's and the catalog's own.
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/disk"
+	"github.com/gantrymq/gantry/internal/store"
+)
+
+// What the store says of topics, queues and stored messages, for the fronts.
+type (
+	Topic      = store.Topic
+	QueueState = store.QueueState
+	Receipt    = store.Receipt
+	Position   = store.Position
+)
+
+// Config describes a broker.
+type Config struct {
+	FS          disk.FS
+	Dir         string
+	NodeID      uint64
+	Catalog     *catalog.Catalog
+	Async       bool          // acknowledge before syncing
+	Retention   time.Duration // of topics that have none of their own
+	MaxLogBytes int64         // 0 is no cap
+	Now         func() time.Time
+	Logger      *slog.Logger
+}
+
+// A Broker is safe for concurrent use.
+type Broker struct {
+	cfg     Config
+	catalog *catalog.Catalog
+	store   *store.Store
+	space   space
+
+	following sync.Mutex // held while topics are copied from the catalog or made locally
+	groups    groups
+	offsets   offsets
+	locks     [lockStripes]lockStripe
+	heldPulls atomic.Int32
+
+	startedAt       time.Time
+	stored, fetched meter
+
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Create prepares the folder of a new broker.
+func Create(fsys disk.FS, dir string) error { return store.Create(fsys, dir) }
+
+// Open recovers a broker, brings its topics in line with the catalog, and starts
+// its upkeep.
+func Open(cfg Config) (*Broker, error) {
+	segmentBytes := chooseSegmentBytes(disk.UsageOf(cfg.FS, cfg.Dir), cfg.MaxLogBytes)
+	s, err := store.Open(store.Config{
+		FS: cfg.FS, Dir: cfg.Dir, NodeID: cfg.NodeID, SegmentBytes: segmentBytes, Async: cfg.Async, Logger: cfg.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{
+		cfg: cfg, catalog: cfg.Catalog, store: s, startedAt: cfg.Now(),
+		space:   space{usage: s.Usage, reserveBytes: reserveFor(segmentBytes)},
+		groups:  groups{byName: map[string]*group{}},
+		offsets: offsets{pending: map[store.GroupQueue]int64{}},
+	}
+	// Following a catalog that has lost changes would delete their topics' messages.
+	if followed, has := s.CatalogRevision(), b.catalog.Revision(); followed > has {
+		err = fmt.Errorf("the broker has seen revision %d of the catalog, which now ends at %d: "+
+			"part of the data folder is missing or older than the rest", followed, has)
+	} else {
+		err = b.FollowCatalog()
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	b.restoreLeases()
+	b.startUpkeep()
+	return b, nil
+}
+
+// Close stores the offsets that are pending and closes the store.
+func (b *Broker) Close() error {
+	b.stop()
+	if err := b.FlushOffsets(); err != nil {
+		b.cfg.Logger.Warn("the latest consumer offsets were not stored", "error", err)
+	}
+	// Closing the store is what ends a trim that waits for disk space.
+	err := b.store.Close()
+	b.running.Wait()
+	return err
+}
+
+// Err returns why a send would be refused now, or nil.
+func (b *Broker) Err() error {
+	if err := b.store.Err(); err != nil {
+		return err
+	}
+	return b.space.measure()
+}
+
+func (b *Broker) nowMillis() int64 { return b.cfg.Now().UnixMilli() }
+
+// Status is a broker's vital signs.
+type Status struct {
+	StartedAt        time.Time
+	OldestMessage    time.Time // zero if there is none
+	LogStart, LogEnd Position
+	LogBytes         int64
+	Disk             disk.Usage
+	HeldPulls        int
+	Stored, Fetched  Traffic
+}
+
+// Status measures the broker. It walks every queue.
+func (b *Broker) Status() Status {
+	now := b.cfg.Now()
+	s := Status{
+		StartedAt: b.startedAt, Disk: b.store.Usage(), HeldPulls: int(b.heldPulls.Load()),
+		Stored: b.stored.read(now), Fetched: b.fetched.read(now),
+	}
+	s.LogStart, s.LogEnd, s.LogBytes = b.store.LogSpan()
+	if oldest, found := b.store.OldestTime(); found {
+		s.OldestMessage = time.UnixMilli(oldest)
+	}
+	return s
+}

@@ -1,0 +1,65 @@
+package broker
+
+import (
+	"slices"
+
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/store"
+)
+
+// followBatch bounds the topics in one command.
+const followBatch = 1024
+
+// FollowCatalog copies the catalog's changes into the broker's own log, and
+// returns once every change made before the call is in force here.
+func (b *Broker) FollowCatalog() error {
+	if b.store.CatalogRevision() == b.catalog.Revision() {
+		return nil
+	}
+	b.following.Lock()
+	defer b.following.Unlock()
+	followed := b.store.CatalogRevision()
+	names, through, complete := b.catalog.ChangedSince(followed)
+	if through == followed {
+		return nil
+	}
+	if !complete {
+		names = b.allTopicNames()
+	}
+	slices.Sort(names)
+
+	changes := store.TopicChanges{At: b.nowMillis()}
+	for _, name := range slices.Compact(names) {
+		have, want := b.store.Topic(name), b.catalog.Topic(name)
+		switch p, placed := want.On(b.catalog.BrokerName()); {
+		case !placed && have != nil:
+			changes.Drop = append(changes.Drop, name)
+		case placed && (have == nil || have.Revision != want.Revision):
+			changes.Put = append(changes.Put, store.Topic{
+				ID: want.ID, Name: name, Revision: want.Revision, Retention: want.Retention,
+				ReadQueues: p.ReadQueues, WriteQueues: p.WriteQueues,
+				Readable: p.Perm.Has(catalog.PermRead), Writable: p.Perm.Has(catalog.PermWrite),
+			})
+		}
+		if len(changes.Drop)+len(changes.Put) == followBatch {
+			if err := b.store.ChangeTopics(changes); err != nil {
+				return err
+			}
+			changes.Drop, changes.Put = nil, nil
+		}
+	}
+	changes.CatalogRevision = through
+	return b.store.ChangeTopics(changes)
+}
+
+func (b *Broker) allTopicNames() (names []string) {
+	for _, t := range b.catalog.Topics() {
+		names = append(names, t.Name)
+	}
+	for _, t := range b.store.Topics() {
+		if !t.Local() {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}

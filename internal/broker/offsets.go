@@ -1,0 +1,198 @@
+package broker
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/refusal"
+	"github.com/gantrymq/gantry/internal/store"
+)
+
+// A new group reads a queue from its first message while that is under this age,
+// so that it does not matter whether the producer or the consumer came up first.
+const youngQueueAge = time.Hour
+
+// offsets coalesces commits. Most come on pulls, many a second for each queue,
+// and only the last of them need reach the log.
+type offsets struct {
+	flushing sync.Mutex // held from taking the pending offsets until they are applied
+
+	mu      sync.Mutex
+	pending map[store.GroupQueue]int64 // newer than the store's; kept until applied
+}
+
+// offset returns a group's latest offset in a queue, stored yet or not.
+func (b *Broker) offset(q store.GroupQueue) (offset int64, committed bool) {
+	b.offsets.mu.Lock()
+	defer b.offsets.mu.Unlock()
+	if offset, committed = b.offsets.pending[q]; committed {
+		return offset, true
+	}
+	return b.store.Offset(q.Group, q.QueueID)
+}
+
+func (b *Broker) setOffset(q store.GroupQueue, offset int64) {
+	b.offsets.mu.Lock()
+	defer b.offsets.mu.Unlock()
+	// Idle consumers commit the same offsets every few seconds for ever.
+	if _, pending := b.offsets.pending[q]; !pending {
+		if stored, committed := b.store.Offset(q.Group, q.QueueID); committed && stored == offset {
+			return
+		}
+	}
+	b.offsets.pending[q] = offset
+}
+
+// FlushOffsets returns once the offsets committed before the call are stored.
+func (b *Broker) FlushOffsets() error {
+	o := &b.offsets
+	o.flushing.Lock()
+	defer o.flushing.Unlock()
+	o.mu.Lock()
+	taken := maps.Clone(o.pending)
+	o.mu.Unlock()
+	if len(taken) == 0 {
+		return nil
+	}
+	if err := b.store.Commit(taken); err != nil {
+		return err
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	maps.DeleteFunc(o.pending, func(q store.GroupQueue, offset int64) bool {
+		stored, wasTaken := taken[q]
+		return wasTaken && stored == offset
+	})
+	return nil
+}
+
+// Commit notes how far a group has consumed a queue. That is in force at once,
+// and stored within a moment or by [Broker.FlushOffsets].
+func (s *Session) Commit(group string, queue QueueName, offset int64) error {
+	if offset < 0 {
+		return refusal.Invalid.Errorf("the offset %d cannot be committed: it is negative", offset)
+	}
+	_, id, err := s.broker.queue(s.origin, queue)
+	if err != nil {
+		return err
+	}
+	return s.broker.commit(s.origin, store.GroupQueue{Group: group, QueueID: id}, offset)
+}
+
+func (b *Broker) commit(by catalog.Origin, q store.GroupQueue, offset int64) error {
+	if err := b.admitGroup(by, q.Group); err != nil {
+		return err
+	}
+	state, err := b.store.Queue(q.QueueID)
+	if err != nil {
+		return err
+	}
+	// Under the groups' lock, so that a reset cannot come between the two steps.
+	b.groups.mu.RLock()
+	defer b.groups.mu.RUnlock()
+	if !b.groups.resetOf(q).blocksCommits(b.cfg.Now) {
+		b.setOffset(q, state.Clamp(offset))
+	}
+	return nil
+}
+
+// CommittedOffset returns the offset that a group has committed in a queue.
+func (s *Session) CommittedOffset(group string, queue QueueName) (offset int64, found bool, err error) {
+	_, id, err := s.broker.queue(s.origin, queue)
+	if err != nil {
+		return 0, false, err
+	}
+	state, err := s.broker.store.Queue(id)
+	offset, found = s.broker.offset(store.GroupQueue{Group: group, QueueID: id})
+	return state.Clamp(offset), found, err
+}
+
+// StartOffset returns where a group goes on in a queue: at its committed offset,
+// or else at the queue's beginning if that is the right place. If it is not
+// found, the consumer chooses by its own setting.
+func (s *Session) StartOffset(group string, queue QueueName) (offset int64, found bool, err error) {
+	if offset, found, err = s.CommittedOffset(group, queue); found || err != nil {
+		return offset, found, err
+	}
+	b := s.broker
+	_, id, err := b.queue(s.origin, queue)
+	if err != nil {
+		return 0, false, err
+	}
+	q, err := b.store.Queue(id)
+	if err != nil {
+		return 0, false, err
+	}
+	member := b.groups.member(group, s)
+	since, reads := b.store.ReadsSince(group, id.Topic)
+	switch {
+	case q.Next == q.First: // never written, so every setting means the same
+	case reads && q.FirstPosition >= since: // all of it came while the group was reading
+	case member != nil && member.From == FromTime:
+		return 0, false, nil
+	case q.Min != q.First || b.nowMillis()-q.HeadTime >= youngQueueAge.Milliseconds():
+		return 0, false, nil
+	}
+	if member != nil {
+		// The answer must stand even if the consumer dies before its first commit.
+		b.setOffset(store.GroupQueue{Group: group, QueueID: id}, q.Min)
+	}
+	return q.Min, true, nil
+}
+
+// ForgetOffsets drops all of a group's offsets.
+func (b *Broker) ForgetOffsets(group string) error {
+	o := &b.offsets
+	o.flushing.Lock()
+	defer o.flushing.Unlock()
+	o.mu.Lock()
+	maps.DeleteFunc(o.pending, func(q store.GroupQueue, _ int64) bool { return q.Group == group })
+	o.mu.Unlock()
+	return b.store.ForgetGroup(group)
+}
+
+// Progress is how far a group is in one queue.
+type Progress struct {
+	Queue     QueueName
+	State     QueueState
+	Committed int64 // State.Min if the group has no offset here
+	Pulled    int64 // Committed <= Pulled <= State.Next
+	// LastConsumedAt is when the message before Committed was stored, in Unix
+	// milliseconds, or 0.
+	LastConsumedAt int64
+}
+
+// Progress returns a group's place in each readable queue of the named topics,
+// or with none named, of the topics that it reads.
+func (b *Broker) Progress(group string, topics ...string) (all []Progress, err error) {
+	if len(topics) == 0 {
+		_ = b.FlushOffsets() // if it fails, a topic begun a moment ago is left out
+		for _, t := range b.store.TopicsOf(group) {
+			topics = append(topics, t.Name)
+		}
+		slices.Sort(topics)
+	}
+	for _, name := range topics {
+		t := b.store.Topic(name)
+		for index := int32(0); t != nil && index < t.ReadQueues; index++ {
+			q := store.GroupQueue{Group: group, QueueID: store.QueueID{Topic: t.ID, Index: index}}
+			p := Progress{Queue: QueueName{name, index}}
+			if p.State, err = b.store.Queue(q.QueueID); err != nil {
+				return nil, err
+			}
+			committed, _ := b.offset(q)
+			p.Committed = p.State.Clamp(committed)
+			p.Pulled = max(p.Committed, p.State.Clamp(b.groups.pulled(q)))
+			last, _, err := b.store.Entry(q.QueueID, p.Committed-1)
+			if err != nil {
+				return nil, err
+			}
+			p.LastConsumedAt = last.StoredAt
+			all = append(all, p)
+		}
+	}
+	return all, nil
+}

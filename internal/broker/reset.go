@@ -1,0 +1,88 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/gantrymq/gantry/internal/store"
+)
+
+// After being told of a reset, the 4.9 and Go clients commit their old offset for
+// another 10 s.
+const staleCommitWindow = 15 * time.Second
+
+// A reset is on its way to the member that reads the queue. That member's next
+// pull is turned to the target, and until it has acted on that, what it commits
+// is from before the reset and is ignored.
+type reset struct {
+	target int64
+	toldAt time.Time // zero until a pull has been turned
+}
+
+func (r *reset) blocksCommits(now func() time.Time) bool {
+	return r != nil && (r.toldAt.IsZero() || now().Sub(r.toldAt) < staleCommitWindow)
+}
+
+// ResetOffsets moves a group to the given offsets of a topic, by queue, and
+// returns once they are stored. Running members follow.
+func (b *Broker) ResetOffsets(group string, t *Topic, offsets map[int32]int64) error {
+	if err := b.store.Err(); err != nil {
+		return err
+	}
+	var broadcasting []*Member
+	b.groups.mu.Lock()
+	g, shared := b.groups.byName[group], false
+	if g != nil {
+		for _, m := range g.members {
+			if m.Broadcast {
+				broadcasting = append(broadcasting, m)
+			} else {
+				shared = true
+			}
+		}
+	}
+	for index, offset := range offsets {
+		id := store.QueueID{Topic: t.ID, Index: index}
+		b.setOffset(store.GroupQueue{Group: group, QueueID: id}, offset)
+		if shared {
+			g.resets[id], g.pulled[id] = &reset{target: offset}, offset
+		}
+	}
+	b.groups.mu.Unlock()
+
+	// Broadcasting members each read every queue, so each is told directly.
+	for _, m := range broadcasting {
+		m.Client.OffsetsReset(group, t.Name, offsets)
+	}
+	b.store.Wake(t.ID)
+	return b.FlushOffsets()
+}
+
+// resetOf runs under gs.mu.
+func (gs *groups) resetOf(q store.GroupQueue) *reset {
+	if g := gs.byName[q.Group]; g != nil {
+		return g.resets[q.QueueID]
+	}
+	return nil
+}
+
+// resetAwaits reports whether a pull at this offset has to be turned. A pull at
+// the target shows that the reader is where it should be, and ends the reset.
+func (gs *groups) resetAwaits(q store.GroupQueue, offset int64) bool {
+	_, awaits := gs.takeReset(q, offset, time.Time{})
+	return awaits
+}
+
+// takeReset is like resetAwaits, for the caller that turns the pull, at time now.
+func (gs *groups) takeReset(q store.GroupQueue, offset int64, now time.Time) (target int64, turned bool) {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	switch r := gs.resetOf(q); {
+	case r == nil:
+	case r.target == offset:
+		delete(gs.byName[q.Group].resets, q.QueueID)
+	case r.toldAt.IsZero():
+		r.toldAt = now
+		return r.target, true
+	}
+	return 0, false
+}

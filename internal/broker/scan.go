@@ -1,0 +1,69 @@
+package broker
+
+import (
+	"sync"
+
+	"github.com/gantrymq/gantry/internal/filter"
+	"github.com/gantrymq/gantry/internal/store"
+)
+
+// A scan walks a queue's index for the entries whose tag hash may match.
+type scan struct {
+	pull        *Pull
+	filter      filter.Tags
+	maxMessages int
+	maxBytes    int
+
+	next    int64 // the first offset not looked at
+	queue   QueueState
+	entries []store.Entry
+	offsets []int64 // of the entries
+	window  [512]store.Entry
+}
+
+var scans = sync.Pool{New: func() any { return new(scan) }}
+
+func newScan(p *Pull, maxMessages int) *scan {
+	s := scans.Get().(*scan)
+	s.pull, s.next = p, p.offset
+	if s.maxMessages, s.maxBytes = maxMessages, maxPullBytes; p.req.MaxBytes > 0 {
+		s.maxBytes = min(p.req.MaxBytes, maxPullBytes)
+	}
+	s.entries, s.offsets = s.entries[:0], s.offsets[:0]
+	return s
+}
+
+func (s *scan) release() {
+	s.pull = nil
+	scans.Put(s)
+}
+
+func (s *scan) run() (err error) {
+	if s.filter, err = s.pull.filter(); err != nil {
+		return err
+	}
+	bytes := 0
+	for end := s.next + maxScanEntries; ; {
+		window := s.window[:]
+		if s.filter.All() {
+			window = window[:min(len(window), s.maxMessages-len(s.entries))]
+		}
+		if window, s.queue, err = s.pull.session.broker.store.Entries(s.pull.id, s.next, window); err != nil {
+			return err
+		}
+		for _, e := range window {
+			if s.filter.MayMatch(e.TagHash) {
+				if bytes += int(e.Size); bytes > s.maxBytes && len(s.entries) > 0 {
+					return nil
+				}
+				s.entries, s.offsets = append(s.entries, e), append(s.offsets, s.next)
+			}
+			if s.next++; len(s.entries) == s.maxMessages {
+				return nil
+			}
+		}
+		if len(window) == 0 || s.next >= min(end, s.queue.Next) {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package broker
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/refusal"
+	"github.com/gantrymq/gantry/internal/store"
+)
+
+// AnyQueue leaves the choice of a queue to the broker.
+const AnyQueue = -1
+
+// A Destination is where a producer wants its messages.
+type Destination struct {
+	Topic    string
+	Queue    int32
+	Template catalog.Template // should the topic have to be created
+}
+
+// A Batch gathers what one client sends, to be stored together and in order. The
+// zero value is empty.
+type Batch struct {
+	records  store.Batch
+	count    int
+	storedAt int64
+	record   message.Record // scratch
+}
+
+// Bytes returns how much the batch's messages take.
+func (b *Batch) Bytes() int { return b.records.Bytes() }
+
+// Prepare checks a send and copies its messages into a batch, all or none. They
+// will be neighbours in one queue. It may create the topic, and then waits for that.
+func (b *Broker) Prepare(batch *Batch, by catalog.Origin, to Destination, messages []message.Message) error {
+	bodyBytes := 0
+	for i := range messages {
+		bodyBytes += len(messages[i].Body)
+	}
+	if bodyBytes > message.MaxBodyBytes {
+		return refusal.TooLarge.Errorf("%d bytes of message body are over the limit of %d", bodyBytes, message.MaxBodyBytes)
+	}
+	t, queue, err := b.destination(by, to)
+	if err != nil {
+		return err
+	}
+	if err := b.space.admit(bodyBytes + recordOverheadBytes*len(messages)); err != nil {
+		return err
+	}
+	if batch.count == 0 {
+		batch.storedAt = b.nowMillis()
+	}
+	for i := range messages {
+		batch.record = message.Record{Topic: t.ID, Queue: queue, StoredAt: batch.storedAt, Message: messages[i]}
+		batch.records.Add(&batch.record)
+	}
+	batch.record = message.Record{}
+	batch.count += len(messages)
+	return nil
+}
+
+// recordOverheadBytes is a guess at a message's headers and index entry.
+const recordOverheadBytes = 256
+
+func (b *Broker) destination(by catalog.Origin, to Destination) (t *Topic, queue int32, err error) {
+	if t = b.store.Topic(to.Topic); t == nil {
+		if t, err = b.createForSend(by, to); err != nil {
+			return nil, 0, err
+		}
+	}
+	if !t.Writable {
+		return nil, 0, refusal.NoPermission.Errorf("topic %s is not writable: its permission lacks write (2)", t.Name)
+	}
+	if to.Queue >= t.LiveQueues() && b.FollowCatalog() == nil {
+		// The route may be newer than the broker's copy, rather than older.
+		if t, err = b.Topic(to.Topic); err != nil {
+			return nil, 0, err
+		}
+	}
+	switch live := t.LiveQueues(); {
+	case to.Queue < 0:
+		return t, rand.Int32N(live), nil
+	case to.Queue < max(t.Span, to.Template.Queues):
+		// A producer with an old route, or with the template's, may name a queue
+		// that takes no messages. A selector's send would not be tried again.
+		return t, to.Queue % live, nil
+	}
+	return nil, 0, noSuchQueue(t, to.Queue)
+}
+
+func (b *Broker) createForSend(by catalog.Origin, to Destination) (*Topic, error) {
+	if _, ofGroup := catalog.OwningGroup(to.Topic); ofGroup {
+		return b.GroupTopic(by, to.Topic)
+	}
+	if err := b.catalog.AutoCreate(by, to.Topic, to.Template); err != nil {
+		return nil, err
+	}
+	return b.Topic(to.Topic)
+}
+
+// Submit stores a batch that is not empty, after the batches submitted before,
+// and empties it. Done is called, on any goroutine and without blocking, with a
+// receipt for each message; the batch must not be used until then.
+func (b *Broker) Submit(batch *Batch, done func([]Receipt)) {
+	batch.count = 0
+	b.store.Append(&batch.records, func(receipts []Receipt) {
+		stored := 0
+		for i := range receipts {
+			if receipts[i].Err == nil {
+				stored++
+			}
+		}
+		b.stored.add(stored)
+		done(receipts)
+	})
+}
+
+// Retention returns how long a topic's messages are kept.
+func (b *Broker) Retention(t *Topic) time.Duration {
+	if t.Retention > 0 {
+		return t.Retention
+	}
+	return b.cfg.Retention
+}

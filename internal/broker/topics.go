@@ -1,0 +1,173 @@
+package broker
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/refusal"
+	"github.com/gantrymq/gantry/internal/store"
+)
+
+// A QueueName is a queue as clients name it.
+type QueueName struct {
+	Topic string
+	Index int32
+}
+
+// Topic returns a topic of this broker, or a refusal.
+func (b *Broker) Topic(name string) (*Topic, error) {
+	if t := b.store.Topic(name); t != nil {
+		return t, nil
+	}
+	if err := catalog.CheckTopicName(name); err != nil {
+		return nil, err
+	}
+	// A route can be out a moment before the broker has copied the topic.
+	if b.catalog.Topic(name) != nil {
+		if err := b.FollowCatalog(); err != nil {
+			return nil, err
+		}
+		if t := b.store.Topic(name); t != nil {
+			return t, nil
+		}
+	}
+	return nil, refusal.NoTopic.Errorf("topic %s does not exist", name)
+}
+
+// queue finds a queue for a consumer. A retry topic has a route before it exists,
+// and is made when it is first wanted.
+func (b *Broker) queue(by catalog.Origin, name QueueName) (*Topic, store.QueueID, error) {
+	t, err := b.Topic(name.Topic)
+	if refusal.ReasonOf(err) == refusal.NoTopic && strings.HasPrefix(name.Topic, catalog.RetryPrefix) {
+		t, err = b.GroupTopic(by, name.Topic)
+	}
+	if err == nil && name.Index >= t.Span && b.FollowCatalog() == nil {
+		t, err = b.Topic(name.Topic)
+	}
+	if err != nil {
+		return nil, store.QueueID{}, err
+	}
+	if name.Index < 0 || name.Index >= t.Span {
+		return nil, store.QueueID{}, noSuchQueue(t, name.Index)
+	}
+	return t, store.QueueID{Topic: t.ID, Index: name.Index}, nil
+}
+
+func noSuchQueue(t *Topic, index int32) error {
+	return refusal.Invalid.Errorf("topic %s has no queue %d: it has %d write and %d read queues, numbered from 0",
+		t.Name, index, t.WriteQueues, t.ReadQueues)
+}
+
+// GroupTopicQueues returns how many queues a retry or dead-letter topic has, or
+// will have when it is made. The count never falls, so nothing is stranded.
+func (b *Broker) GroupTopicQueues(name string) int32 {
+	queues := int32(1)
+	if group, isRetry := strings.CutPrefix(name, catalog.RetryPrefix); isRetry {
+		queues = max(queues, b.catalog.GroupSettings(group).RetryQueues)
+	}
+	if t := b.store.Topic(name); t != nil {
+		queues = max(queues, t.ReadQueues)
+	}
+	return queues
+}
+
+// GroupTopic returns a group's retry or dead-letter topic, making it and the
+// group if need be, whether or not topics are auto-created.
+func (b *Broker) GroupTopic(by catalog.Origin, name string) (*Topic, error) {
+	queues := b.GroupTopicQueues(name)
+	if t := b.store.Topic(name); t != nil && t.ReadQueues == queues {
+		return t, nil
+	}
+	group, _ := catalog.OwningGroup(name)
+	if err := b.admitGroup(by, group); err != nil {
+		return nil, err
+	}
+	b.following.Lock()
+	queues = b.GroupTopicQueues(name)
+	err := b.store.ChangeTopics(store.TopicChanges{At: b.nowMillis(), Put: []Topic{
+		{Name: name, ReadQueues: queues, WriteQueues: queues, Readable: true, Writable: true},
+	}})
+	b.following.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	return b.Topic(name)
+}
+
+// GroupTopics names the retry and dead-letter topics that exist, in no order.
+func (b *Broker) GroupTopics() (names []string) {
+	for _, t := range b.store.Topics() {
+		if t.Local() {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
+
+// DeleteGroupTopic deletes a retry or dead-letter topic, if it exists.
+func (b *Broker) DeleteGroupTopic(name string) error {
+	if t := b.store.Topic(name); t == nil || !t.Local() {
+		return nil
+	}
+	return b.store.ChangeTopics(store.TopicChanges{At: b.nowMillis(), Drop: []string{name}})
+}
+
+// Queue returns the state of a queue.
+func (b *Broker) Queue(by catalog.Origin, name QueueName) (QueueState, error) {
+	_, id, err := b.queue(by, name)
+	if err != nil {
+		return QueueState{}, err
+	}
+	return b.store.Queue(id)
+}
+
+// OffsetAt returns the offset of a queue's first message that was stored at or
+// after a time, or the queue's end.
+func (b *Broker) OffsetAt(by catalog.Origin, name QueueName, at time.Time) (int64, error) {
+	_, id, err := b.queue(by, name)
+	if err != nil {
+		return 0, err
+	}
+	millis := at.UnixMilli()
+	return b.store.Search(id, func(e store.Entry) bool { return e.StoredAt >= millis })
+}
+
+// StoredAt returns when the message at an offset was stored, in Unix
+// milliseconds, or 0 if there is none.
+func (b *Broker) StoredAt(by catalog.Origin, name QueueName, offset int64) (int64, error) {
+	_, id, err := b.queue(by, name)
+	if err != nil {
+		return 0, err
+	}
+	e, _, err := b.store.Entry(id, offset)
+	return e.StoredAt, err
+}
+
+// Readers names the groups that have offsets in a topic or subscribe to it now.
+func (b *Broker) Readers(topic string) []string {
+	names := b.groups.subscribers(topic)
+	if t := b.store.Topic(topic); t != nil {
+		names = append(names, b.store.GroupsOf(t.ID)...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// TopicRate returns the messages a second that a topic took over the last minute.
+func (b *Broker) TopicRate(name string) float64 {
+	t := b.store.Topic(name)
+	if t == nil {
+		return 0
+	}
+	since, messages := b.cfg.Now().Add(-time.Minute).UnixMilli(), int64(0)
+	for index := range t.Span {
+		id := store.QueueID{Topic: t.ID, Index: index}
+		first, searchErr := b.store.Search(id, func(e store.Entry) bool { return e.StoredAt >= since })
+		if q, err := b.store.Queue(id); err == nil && searchErr == nil {
+			messages += q.Next - first
+		}
+	}
+	return float64(messages) / time.Minute.Seconds()
+}

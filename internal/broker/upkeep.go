@@ -1,0 +1,91 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/store"
+)
+
+const (
+	// offsetFlushInterval is how much of its progress a group can lose in a crash.
+	offsetFlushInterval = 200 * time.Millisecond
+	// A chore rests at least this many times as long as it last worked, so that
+	// with very many topics the walks slow down rather than the sends.
+	restFactor = 20
+	maxRest    = time.Minute
+)
+
+func (b *Broker) startUpkeep() {
+	var ctx context.Context
+	ctx, b.stop = context.WithCancel(context.Background())
+	b.stored.sample(b.startedAt)
+	b.fetched.sample(b.startedAt)
+	for _, c := range []chore{
+		{"storing consumer offsets", offsetFlushInterval, b.FlushOffsets},
+		{"taking messages", offsetFlushInterval, b.space.measure},
+		{"following the catalog", time.Second, b.FollowCatalog},
+		{"expiring members and locks", time.Second, b.sweep},
+		{"expiring messages", time.Second, b.expire},
+		{"tidying the catalog", time.Minute, b.catalog.Tidy},
+	} {
+		b.running.Go(func() { b.repeat(ctx, c) })
+	}
+}
+
+type chore struct {
+	what     string
+	interval time.Duration
+	do       func() error
+}
+
+// repeat does a chore until ctx ends, and logs when it starts and stops failing.
+func (b *Broker) repeat(ctx context.Context, c chore) {
+	timer := time.NewTimer(c.interval)
+	defer timer.Stop()
+	for failing := false; ; {
+		select {
+		case <-timer.C:
+		case <-ctx.Done():
+			return
+		}
+		began := time.Now()
+		switch err := c.do(); {
+		case ctx.Err() != nil:
+		case err != nil && !failing:
+			b.cfg.Logger.Error("stopped "+c.what, "error", err)
+			failing = true
+		case err == nil && failing:
+			b.cfg.Logger.Info("resumed " + c.what)
+			failing = false
+		}
+		timer.Reset(max(c.interval, min(restFactor*time.Since(began), maxRest)))
+	}
+}
+
+func (b *Broker) sweep() error {
+	now := b.cfg.Now()
+	b.stored.sample(now)
+	b.fetched.sample(now)
+	for _, group := range b.groups.sweep(now) {
+		b.notify(group)
+	}
+	return b.freeExpiredLeases()
+}
+
+// expire applies retention: each topic's age limit, and the size cap if there is one.
+func (b *Broker) expire() error {
+	var overCap Position
+	if b.cfg.MaxLogBytes > 0 {
+		overCap = b.store.StartWithin(b.cfg.MaxLogBytes)
+	}
+	now := b.cfg.Now()
+	err := b.store.Expire(func(t *Topic) store.Cutoff {
+		return store.Cutoff{Time: now.Add(-b.Retention(t)).UnixMilli(), Position: overCap}
+	})
+	if errors.Is(err, store.ErrTopicGone) {
+		return nil
+	}
+	return err
+}

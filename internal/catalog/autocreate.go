@@ -1,0 +1,87 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+const (
+	// A producer keeps a deleted topic's route for as long as it runs, so no fixed
+	// life would do: a tombstone lasts this long after the last send that it refused.
+	tombstoneLife = 24 * time.Hour
+	// It is renewed at most this often, so that refused sends are not each a write.
+	tombstoneRenewal = time.Hour
+
+	defaultAutoCreateQueues = 4
+)
+
+// A tombstone keeps auto-create from bringing back a deleted topic.
+type tombstone struct {
+	DeletedAt time.Time `json:"deletedAt"`
+	RenewedAt time.Time `json:"renewedAt"`
+}
+
+func (t *tombstone) holds(now time.Time) bool {
+	return t != nil && now.Sub(t.RenewedAt) < tombstoneLife+tombstoneRenewal
+}
+
+// A Template is what a producer asks for if its topic has to be created.
+type Template struct {
+	Topic  string // "" is [TemplateTopic]
+	Queues int32  // at most the template's write queues; 0 is 4
+}
+
+// AutoCreate creates the topic that a producer is sending to, unless it exists.
+func (c *Catalog) AutoCreate(by Origin, name string, from Template) error {
+	by.Via = ViaAutoCreate
+	var buried error
+	err := c.change(func(revision uint64) ([]write, error) {
+		if c.Topic(name) != nil {
+			return nil, nil
+		}
+		if err := c.checkNewTopic(name); err != nil {
+			return nil, err
+		}
+		if t := lookup(c.state, c.state.tombstones, name); t.holds(c.now()) {
+			buried = c.notCreated(name, "it was deleted at %s, and sending does not bring it back", t.DeletedAt.Format(time.RFC3339))
+			if c.now().Sub(t.RenewedAt) < tombstoneRenewal {
+				return nil, nil
+			}
+			return []write{c.state.tombstones.put(name, &tombstone{t.DeletedAt, c.now()})}, nil
+		}
+		change, err := c.inherit(name, from)
+		if err != nil {
+			return nil, err
+		}
+		_, writes, err := c.decidePut(revision, by, change)
+		return writes, err
+	})
+	return cmp.Or(buried, err)
+}
+
+func (c *Catalog) inherit(name string, from Template) (TopicChange, error) {
+	if !c.cfg.AutoCreateTopics {
+		return TopicChange{}, c.notCreated(name, "Gantry runs with --auto-create-topics=false")
+	}
+	if from.Queues < 0 {
+		return TopicChange{}, refusal.Invalid.Errorf("topic %s cannot be created with %d queues", name, from.Queues)
+	}
+	// TBW102's permission is the switch, whichever template the producer names.
+	var p Placement
+	for _, template := range []string{TemplateTopic, cmp.Or(from.Topic, TemplateTopic)} {
+		if p, _ = c.Topic(template).On(c.cfg.BrokerName); !p.Perm.Has(PermInherit | PermWrite) {
+			return TopicChange{}, c.notCreated(name,
+				"auto-create is off, since the permission of %.127s is %d and lacks write (2) or inherit (1)", template, p.Perm)
+		}
+	}
+	queues := min(cmp.Or(from.Queues, defaultAutoCreateQueues), p.WriteQueues)
+	return TopicChange{Name: name, ReadQueues: &queues, WriteQueues: &queues, Perm: new(p.Perm &^ PermInherit)}, nil
+}
+
+func (c *Catalog) notCreated(name, cause string, args ...any) error {
+	return refusal.Denied.Errorf("topic %s does not exist: %s. Create it with: mqadmin updateTopic -n <name server> -c %s -t %s",
+		name, fmt.Sprintf(cause, args...), c.cfg.ClusterName, name)
+}

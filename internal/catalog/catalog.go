@@ -1,0 +1,153 @@
+// Package catalog knows which topics and groups exist, and is the one gate that
+// every change to them passes, whichever front it came from.
+package catalog
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sort"
+	"sync"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/disk"
+	"github.com/gantrymq/gantry/internal/replica"
+)
+
+// Config describes a catalog and the one broker that it places topics on.
+type Config struct {
+	FS               disk.FS
+	Dir              string
+	NodeID           uint64
+	ClusterName      string
+	BrokerName       string
+	AutoCreateTopics bool
+	Now              func() time.Time
+	Logger           *slog.Logger
+}
+
+// A Catalog is safe for concurrent use. The rows that it returns are shared and
+// must not be changed.
+type Catalog struct {
+	cfg     Config
+	replica *replica.Group
+	state   *state
+	gate    sync.Mutex // held from deciding a change until it is applied
+}
+
+// An Origin says who asks for a change, and by which path.
+type Origin struct {
+	Via      string `json:"via"`
+	Protocol string `json:"protocol,omitempty"`
+	Address  string `json:"address,omitempty"`
+}
+
+// The paths by which a change arrives.
+const (
+	ViaSystem     = "system"
+	ViaAutoCreate = "auto-create"
+	ViaAdmin      = "admin" // mqadmin, or a client's admin API
+)
+
+// Create prepares the folder of a new catalog.
+func Create(fsys disk.FS, dir string) error { return replica.Create(fsys, dir) }
+
+// Open recovers the catalog and adds the system topics that it lacks.
+func Open(cfg Config) (*Catalog, error) {
+	group, err := replica.Open(replica.Config{
+		FS: cfg.FS, Dir: cfg.Dir, NodeID: cfg.NodeID, SegmentBytes: 8 << 20, CacheBytes: 1 << 20, Logger: cfg.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	c := &Catalog{cfg: cfg, replica: group}
+	if c.state, err = loadState(group.State()); err == nil {
+		err = group.Start(c.state)
+	}
+	if err == nil {
+		err = c.addSystemTopics()
+	}
+	if err != nil {
+		_ = group.Close() // it would only repeat err
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close checkpoints the catalog and closes its files.
+func (c *Catalog) Close() error { return c.replica.Close() }
+
+// Err returns why no change could be stored now, or nil.
+func (c *Catalog) Err() error { return c.replica.Err() }
+
+// ClusterName returns the name of the cluster.
+func (c *Catalog) ClusterName() string { return c.cfg.ClusterName }
+
+// BrokerName returns the name of the cluster's broker.
+func (c *Catalog) BrokerName() string { return c.cfg.BrokerName }
+
+// Revision counts the changes made so far.
+func (c *Catalog) Revision() uint64 {
+	c.state.mu.RLock()
+	defer c.state.mu.RUnlock()
+	return c.state.revision
+}
+
+// ChangedSince names the topics that were written or deleted after a revision,
+// some perhaps twice, up to the revision that it returns. If it cannot see that
+// far back, complete is false and any topic may have changed.
+func (c *Catalog) ChangedSince(revision uint64) (names []string, through uint64, complete bool) {
+	s := c.state
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if revision < s.recentFrom {
+		return nil, s.revision, false
+	}
+	first := sort.Search(len(s.recent), func(i int) bool { return s.recent[i].revision > revision })
+	for _, changed := range s.recent[first:] {
+		names = append(names, changed.name)
+	}
+	return names, s.revision, true
+}
+
+// Tidy drops the tombstones that have run out and the log that is no longer needed.
+func (c *Catalog) Tidy() error {
+	err := c.change(func(uint64) (writes []write, _ error) {
+		for name, t := range snapshot(c.state, c.state.tombstones) {
+			if !t.holds(c.cfg.Now()) && len(writes) < maxTidiedRows {
+				writes = append(writes, c.state.tombstones.remove(name))
+			}
+		}
+		return writes, nil
+	})
+	return errors.Join(err, c.replica.Trim(c.replica.Log().Bounds().End))
+}
+
+const maxTidiedRows = 4096
+
+// change is the gate. Decide reads the catalog and returns the rows to write, or
+// a refusal; it is given the revision that they will have. If the catalog moves
+// before they are applied, they are dropped and it decides again.
+func (c *Catalog) change(decide func(revision uint64) ([]write, error)) error {
+	c.gate.Lock()
+	defer c.gate.Unlock()
+	for {
+		revision := c.Revision()
+		writes, err := decide(revision + 1)
+		if err != nil || len(writes) == 0 {
+			return err
+		}
+		encoded, err := encodeChange(revision, writes)
+		if err != nil {
+			return err
+		}
+		p := &proposal{Waiter: replica.NewWaiter()}
+		c.replica.Propose(encoded, p)
+		if err := <-p.Waiter; err != nil {
+			return fmt.Errorf("the catalog cannot store the change: %w", err)
+		}
+		if !p.overtaken {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package catalog
+
+import (
+	"strings"
+
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+const (
+	maxTopicNameBytes = 127
+	// A group's name must fit in that of its retry topic.
+	maxGroupNameBytes = maxTopicNameBytes - len(RetryPrefix)
+)
+
+// A group's own topics are named by a prefix and the group.
+const (
+	RetryPrefix      = "%RETRY%"
+	DeadLetterPrefix = "%DLQ%"
+)
+
+// OwningGroup returns the group whose retry or dead-letter topic has this name.
+// Such topics belong to the broker and have no row here, so that retries go on
+// when the catalog cannot be written.
+func OwningGroup(topic string) (group string, ok bool) {
+	if group, ok = strings.CutPrefix(topic, RetryPrefix); ok {
+		return group, true
+	}
+	return strings.CutPrefix(topic, DeadLetterPrefix)
+}
+
+// CheckTopicName refuses a name that no topic can have.
+func CheckTopicName(name string) error { return checkName("topic", name, maxTopicNameBytes) }
+
+// CheckGroupName refuses a name that no group can have.
+func CheckGroupName(name string) error { return checkName("group", name, maxGroupNameBytes) }
+
+func checkName(what, name string, limit int) error {
+	if name == "" {
+		return refusal.Invalid.Errorf("the %s name is empty", what)
+	}
+	if len(name) > limit {
+		return refusal.Invalid.Errorf("the %s name %.40q... has %d bytes, and the limit is %d", what, name, len(name), limit)
+	}
+	for _, r := range name {
+		if !('a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("_-%|", r)) {
+			return refusal.Invalid.Errorf("the %s name %q contains %q; use ASCII letters, digits, _, -, %% and |", what, name, r)
+		}
+	}
+	return nil
+}

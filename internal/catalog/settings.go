@@ -1,0 +1,79 @@
+package catalog
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+// OrderNamespace holds each ordered topic's order conf, such as "broker-a:8".
+const OrderNamespace = "ORDER_TOPIC_CONFIG"
+
+const (
+	maxSettings     = maxTopics
+	maxSettingBytes = 4 << 10
+)
+
+func settingKey(namespace, key string) string { return namespace + "\x00" + key }
+
+// Setting returns a value of the name server's key-value store.
+func (c *Catalog) Setting(namespace, key string) (string, bool) {
+	if value := lookup(c.state, c.state.settings, settingKey(namespace, key)); value != nil {
+		return *value, true
+	}
+	return "", false
+}
+
+// Settings returns all values of a namespace, by key.
+func (c *Catalog) Settings(namespace string) map[string]string {
+	values := map[string]string{}
+	for name, value := range snapshot(c.state, c.state.settings) {
+		if key, ok := strings.CutPrefix(name, settingKey(namespace, "")); ok {
+			values[key] = *value
+		}
+	}
+	return values
+}
+
+// PutSetting stores a value.
+func (c *Catalog) PutSetting(namespace, key, value string) error {
+	if namespace == "" || key == "" || strings.Contains(namespace, "\x00") {
+		return refusal.Invalid.Errorf("a setting needs a namespace and a key")
+	}
+	if size := len(namespace) + len(key) + len(value); size > maxSettingBytes {
+		return refusal.Invalid.Errorf("a setting of %d bytes is over the limit of %d", size, maxSettingBytes)
+	}
+	if namespace == OrderNamespace {
+		if err := checkOrderConf(value); err != nil {
+			return err
+		}
+	}
+	return c.change(func(uint64) ([]write, error) {
+		if _, set := c.Setting(namespace, key); !set && count(c.state, c.state.settings) >= maxSettings {
+			return nil, refusal.Denied.Errorf("there are %d settings, which is the limit", maxSettings)
+		}
+		return []write{c.state.settings.put(settingKey(namespace, key), &value)}, nil
+	})
+}
+
+// checkOrderConf refuses what would make a producer throw on reading its route.
+func checkOrderConf(conf string) error {
+	for item := range strings.SplitSeq(strings.TrimSuffix(conf, ";"), ";") {
+		broker, text, _ := strings.Cut(item, ":")
+		if queues, err := strconv.Atoi(text); broker == "" || err != nil || queues < 1 || queues > MaxQueues {
+			return refusal.Invalid.Errorf("the order conf %q is not like broker-a:8;broker-b:8", conf)
+		}
+	}
+	return nil
+}
+
+// DeleteSetting removes a value. That there is none is no error.
+func (c *Catalog) DeleteSetting(namespace, key string) error {
+	return c.change(func(uint64) ([]write, error) {
+		if _, set := c.Setting(namespace, key); !set {
+			return nil, nil
+		}
+		return []write{c.state.settings.remove(settingKey(namespace, key))}, nil
+	})
+}

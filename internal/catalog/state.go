@@ -1,0 +1,232 @@
+package catalog
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/gantrymq/gantry/internal/command"
+	"github.com/gantrymq/gantry/internal/commitlog"
+	"github.com/gantrymq/gantry/internal/replica"
+	"github.com/gantrymq/gantry/internal/statedb"
+)
+
+// The catalog's one command writes rows, on condition that no other change came
+// after the revision at which it was decided. Its body, version 1:
+//
+//	uvarint revision | (uvarint table, bytes name, bytes row)*
+//
+// A row is JSON, and a null row deletes. In a checkpoint, a row's key is its
+// table's byte and then its name.
+var changeType = command.Type{Kind: 1, Version: 1}
+
+var revisionKey = []byte("#revision")
+
+// recentChanges is how many rows back [Catalog.ChangedSince] can see.
+const recentChanges = 4096
+
+// A table is one kind of row. A row is never changed, only replaced, so it can
+// be handed out and read without the lock.
+type table[Row any] struct {
+	id   byte
+	rows map[string]*Row
+}
+
+type anyTable interface {
+	set(name string, row []byte) error
+}
+
+func addTable[Row any](s *state, id byte) *table[Row] {
+	t := &table[Row]{id: id, rows: map[string]*Row{}}
+	s.tables[id] = t
+	return t
+}
+
+func (t *table[Row]) set(name string, encoded []byte) error {
+	if encoded == nil {
+		delete(t.rows, name)
+		return nil
+	}
+	row := new(Row)
+	if err := json.Unmarshal(encoded, row); err != nil {
+		return err
+	}
+	t.rows[name] = row
+	return nil
+}
+
+// A write is one row of a change.
+type write struct {
+	table byte
+	name  string
+	row   any // nil deletes
+}
+
+func (t *table[Row]) put(name string, row *Row) write { return write{t.id, name, row} }
+func (t *table[Row]) remove(name string) write        { return write{t.id, name, nil} }
+
+// state is the catalog's state machine.
+type state struct {
+	mu         sync.RWMutex // guards revision, recent and the tables' rows
+	revision   uint64       // counts the changes
+	recent     []changedTopic
+	recentFrom uint64 // recent has every topic changed after this revision
+	tables     map[byte]anyTable
+	topics     *table[Topic]
+	tombstones *table[tombstone]
+	groups     *table[Group]
+	settings   *table[string]
+
+	// Used by the replica's goroutine alone.
+	unsaved      checkpoint
+	unsavedBytes int64
+}
+
+type changedTopic struct {
+	revision uint64
+	name     string
+}
+
+func loadState(db *statedb.DB) (*state, error) {
+	s := &state{tables: map[byte]anyTable{}, unsaved: checkpoint{}}
+	s.topics = addTable[Topic](s, 't')
+	s.tombstones = addTable[tombstone](s, 'd')
+	s.groups = addTable[Group](s, 'g')
+	s.settings = addTable[string](s, 's')
+	for id, t := range s.tables {
+		if err := db.ScanTable(id, func(key, row []byte) error { return t.set(string(key[1:]), row) }); err != nil {
+			return nil, err
+		}
+	}
+	revision, err := db.Get(revisionKey)
+	s.revision, _ = binary.Uvarint(revision)
+	s.recentFrom = s.revision
+	return s, err
+}
+
+func lookup[Row any](s *state, t *table[Row], name string) *Row {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return t.rows[name]
+}
+
+func count[Row any](s *state, t *table[Row]) int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(t.rows)
+}
+
+func snapshot[Row any](s *state, t *table[Row]) map[string]*Row {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return maps.Clone(t.rows)
+}
+
+// list returns a table's rows in the order of their names.
+func list[Row any](s *state, t *table[Row]) []*Row {
+	byName := snapshot(s, t)
+	rows := make([]*Row, 0, len(byName))
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		rows = append(rows, byName[name])
+	}
+	return rows
+}
+
+func encodeChange(revision uint64, writes []write) ([]byte, error) {
+	body := binary.AppendUvarint(nil, revision)
+	for _, w := range writes {
+		var row []byte
+		if w.row != nil {
+			var err error
+			if row, err = json.Marshal(w.row); err != nil {
+				return nil, err
+			}
+		}
+		body = binary.AppendUvarint(body, uint64(w.table))
+		body = command.AppendBytes(command.AppendString(body, w.name), row)
+	}
+	return command.Append(nil, changeType, body), nil
+}
+
+// A proposal learns whether its change came too late.
+type proposal struct {
+	replica.Waiter
+	overtaken bool
+}
+
+// Apply implements [replica.StateMachine].
+func (s *state) Apply(_ commitlog.Position, commands []byte, origin replica.Proposal) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(commands) > 0 {
+		t, body, rest, err := command.Cut(commands)
+		if err != nil {
+			return err
+		}
+		if t != changeType {
+			return t.Unknown()
+		}
+		commands = rest
+		if d := command.NewDecoder(body); d.Uint() == s.revision {
+			if err := s.applyChange(&d); err != nil {
+				return err
+			}
+		} else if p, ok := origin.(*proposal); ok {
+			p.overtaken = true
+		}
+	}
+	return nil
+}
+
+func (s *state) applyChange(d *command.Decoder) error {
+	s.revision++
+	s.unsaved[string(revisionKey)] = binary.AppendUvarint(nil, s.revision)
+	for d.More() {
+		id, name, row := byte(d.Uint()), d.Text(), slices.Clone(d.Bytes())
+		t, known := s.tables[id]
+		if !known {
+			return fmt.Errorf("unknown table %q: a newer Gantry wrote it", id)
+		}
+		if err := t.set(name, row); err != nil {
+			return err
+		}
+		s.unsaved[string([]byte{id})+name] = row
+		s.unsavedBytes += int64(len(name) + len(row))
+		if id == s.topics.id {
+			s.recent = append(s.recent, changedTopic{s.revision, name})
+		}
+	}
+	if excess := len(s.recent) - recentChanges; excess > 0 {
+		s.recentFrom, s.recent = s.recent[excess-1].revision, s.recent[excess:]
+	}
+	return d.Finish()
+}
+
+// UnsavedBytes implements [replica.StateMachine].
+func (s *state) UnsavedBytes() int64 { return s.unsavedBytes }
+
+// Capture implements [replica.StateMachine].
+func (s *state) Capture() replica.Checkpoint {
+	captured := s.unsaved
+	s.unsaved, s.unsavedBytes = checkpoint{}, 0
+	return captured
+}
+
+// A checkpoint is rows by key, nil for those deleted.
+type checkpoint map[string][]byte
+
+func (c checkpoint) Write(b statedb.Batch) error {
+	for key, row := range c {
+		if row == nil {
+			b.Delete([]byte(key))
+		} else {
+			b.Set([]byte(key), row)
+		}
+	}
+	return nil
+}
+
+func (checkpoint) Saved() {}

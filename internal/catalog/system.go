@@ -1,0 +1,63 @@
+package catalog
+
+import (
+	"strings"
+
+	"github.com/gantrymq/gantry/internal/message"
+)
+
+// TemplateTopic is the topic whose route a producer borrows for a topic that has
+// none, and which auto-create copies. It is the one system topic that can be changed.
+const TemplateTopic = "TBW102"
+
+type systemTopic struct {
+	name   string
+	queues int32
+	perm   Perm
+}
+
+// systemTopics are those that RocketMQ's clients and tools expect to find. The
+// ones that Apache's broker keeps its own state in are here read-only and empty.
+func (c *Catalog) systemTopics() []systemTopic {
+	const open = PermRead | PermWrite
+	return []systemTopic{
+		{TemplateTopic, 8, open | PermInherit},
+		{c.cfg.ClusterName, 16, open | PermInherit},
+		{c.cfg.BrokerName, 1, open | PermInherit},
+		{c.cfg.ClusterName + "_REPLY_TOPIC", 1, open},
+		{"BenchmarkTest", 1024, open},
+		{"RMQ_SYS_TRACE_TOPIC", 1, open},
+		{"SCHEDULE_TOPIC_XXXX", 18, PermRead},
+		{"RMQ_SYS_TRANS_HALF_TOPIC", 1, PermRead},
+		{"RMQ_SYS_TRANS_OP_HALF_TOPIC", 1, PermRead},
+		{"TRANS_CHECK_MAX_TIME_TOPIC", 1, PermRead},
+		{"SELF_TEST_TOPIC", 1, PermRead},
+		{"OFFSET_MOVED_EVENT", 1, PermRead},
+	}
+}
+
+// isReserved reports whether a name is closed to users even while no topic has it.
+func isReserved(name string) bool {
+	_, ofGroup := OwningGroup(name)
+	return ofGroup || name == "CHECKPOINT_TOPIC" || strings.HasPrefix(name, "rmq_sys_") || strings.HasPrefix(name, "%LMQ%")
+}
+
+// addSystemTopics makes one change for each, since a topic's id is its revision.
+func (c *Catalog) addSystemTopics() error {
+	for _, s := range c.systemTopics() {
+		err := c.change(func(revision uint64) ([]write, error) {
+			if c.Topic(s.name) != nil {
+				return nil, nil
+			}
+			return []write{c.state.topics.put(s.name, &Topic{
+				ID: message.TopicID(revision), Name: s.name, Revision: revision, System: true,
+				Placements: []Placement{{c.cfg.BrokerName, s.queues, s.queues, s.perm}},
+				CreatedAt:  c.now(), CreatedBy: Origin{Via: ViaSystem},
+			})}, nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

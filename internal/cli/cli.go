@@ -1,0 +1,40 @@
+// Package cli is the command line.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+)
+
+// Streams are a command's standard input, output and error.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// Run runs a command line, given without the program's name, until it is done or
+// ctx ends. It returns the exit status.
+func Run(ctx context.Context, args []string, streams Streams) int {
+	root := &cobra.Command{
+		Use:           "gantry",
+		Short:         "Gantry is a message broker for RocketMQ clients",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(serveCommand())
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
+	})
+	root.SetArgs(args)
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.Err)
+	if err := root.ExecuteContext(ctx); err != nil {
+		_, _ = fmt.Fprintln(streams.Err, "gantry:", err)
+		return 1
+	}
+	return 0
+}

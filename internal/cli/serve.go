@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/gantrymq/gantry/internal/node"
+)
+
+// serveOptions is a node's configuration in the shape of its flags.
+type serveOptions struct {
+	node.Config
+	flush      choice
+	autoCreate bool
+	logLevel   choice
+}
+
+func serveCommand() *cobra.Command {
+	var opts serveOptions
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a name server and a broker",
+		Long: `Run a name server and a broker in one process, until SIGTERM or Ctrl-C.
+
+Each setting is a flag, a variable such as GANTRY_BROKER_PORT, or a key such as
+broker-port in the YAML file named by --config, in that order of rank.`,
+		Example: `  gantry serve
+  gantry serve --data /var/lib/gantry --auto-create-topics=false`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("serve takes no argument, but got %q; a switch is set like --auto-create-topics=false", args[0])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := fillSettings(cmd.Flags(), os.LookupEnv); err != nil {
+				return err
+			}
+			return serve(cmd, &opts)
+		},
+	}
+	opts.declare(cmd.Flags())
+	return cmd
+}
+
+func (o *serveOptions) declare(f *pflag.FlagSet) {
+	f.SortFlags = false
+	f.String(configFlag, "", "YAML `file` of settings")
+	f.StringVar(&o.DataDir, "data", "./data", "`folder` for the node's data")
+	f.StringVar(&o.Listen, "listen", node.DefaultListen, "`host` that every port binds to")
+	f.Var(newPort(&o.NamesrvPort, 9876), "namesrv-port", "name server port; 0 picks a free one")
+	f.Var(newPort(&o.BrokerPort, 10911), "broker-port", "broker port; the one two below is its VIP port")
+	f.Var(newPort(&o.HTTPPort, 9880), "http-port", "HTTP port")
+	f.StringVar(&o.Advertise, "advertise", "", "`host` that clients are sent to (default: the address that each connected to)")
+	f.Var(newPort(&o.AdvertiseBrokerPort, 0), "advertise-broker-port", "broker port that clients are sent to (default: --broker-port)")
+	f.BoolVar(&o.Insecure, "insecure", false, "allow a --listen beyond loopback, open to anyone who can reach it")
+	f.StringVar(&o.ClusterName, "cluster-name", node.DefaultClusterName, "`name` of the cluster")
+	f.StringVar(&o.BrokerName, "broker-name", node.DefaultBrokerName, "`name` of the broker")
+	o.flush = newChoice("sync", "async")
+	f.Var(&o.flush, "flush", "acknowledge a message once it is synced, or once it is written")
+	f.BoolVar(&o.autoCreate, "auto-create-topics", true, "let a send create its topic")
+	f.BoolVar(&o.OrderConfRoutes, "order-conf-routes", false, "put a topic's order conf in its route")
+	f.Var(newDuration(&o.Retention, node.DefaultRetention), "retention", "how long messages are kept, such as 72h or 30d")
+	f.Var((*byteSize)(&o.MaxLogBytes), "max-log-size", "drop the oldest messages beyond this size, such as 50GiB (default: no cap)")
+	o.logLevel = newChoice("info", "debug", "warn", "error")
+	f.Var(&o.logLevel, "log-level", "least severe messages to log")
+	f.BoolVar(&o.Profiling, "profiling", false, "serve Go's profiles under /debug/pprof/ on the HTTP port")
+
+	// A script that sets these today will not meet a port in use once they are served.
+	for _, name := range []string{"kafka-port", "peer-port"} {
+		f.Var(newPort(new(int), 0), name, "reserved; nothing listens on it")
+	}
+}
+
+func serve(cmd *cobra.Command, opts *serveOptions) error {
+	var level slog.Level
+	cfg := opts.Config
+	cfg.AsyncFlush, cfg.DisableAutoCreateTopics = opts.flush.value == "async", !opts.autoCreate
+	err := level.UnmarshalText([]byte(opts.logLevel.value))
+	if err == nil && cfg.DataDir != "" {
+		cfg.DataDir, err = filepath.Abs(cfg.DataDir)
+	}
+	if err != nil {
+		return err
+	}
+	cfg.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+
+	n, err := node.Start(cfg)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), `Gantry is ready
+  name server  %s
+  broker       %s (VIP %s)
+  http         http://%s
+  data         %s
+`, n.NamesrvAddr, n.BrokerAddr, n.VIPAddr, n.HTTPAddr, cfg.DataDir)
+	if err == nil {
+		<-cmd.Context().Done()
+		cfg.Logger.Info("stopping")
+	}
+	return errors.Join(err, n.Close())
+}

@@ -1,0 +1,101 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"regexp"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/disk"
+)
+
+// The settings that a zero stands for.
+const (
+	DefaultListen      = "127.0.0.1"
+	DefaultClusterName = "DefaultCluster"
+	DefaultBrokerName  = "broker-a"
+	DefaultRetention   = 72 * time.Hour
+)
+
+// minLogCapBytes is a few of the smallest segments.
+const minLogCapBytes = 8 << 20
+
+// Config is the root package's Config, which documents it, and what tests put in
+// place of the real disk and clock.
+type Config struct {
+	DataDir                           string
+	Listen                            string
+	NamesrvPort, BrokerPort, HTTPPort int
+	Advertise                         string
+	AdvertiseBrokerPort               int
+	Insecure                          bool
+	ClusterName, BrokerName           string
+	AsyncFlush                        bool
+	DisableAutoCreateTopics           bool
+	OrderConfRoutes                   bool
+	Retention                         time.Duration
+	MaxLogBytes                       int64
+	Profiling                         bool
+	Logger                            *slog.Logger
+
+	FS  disk.FS
+	Now func() time.Time
+}
+
+func (c *Config) fillDefaults() {
+	c.Listen = cmp.Or(c.Listen, DefaultListen)
+	c.ClusterName = cmp.Or(c.ClusterName, DefaultClusterName)
+	c.BrokerName = cmp.Or(c.BrokerName, DefaultBrokerName)
+	c.Retention = cmp.Or(c.Retention, DefaultRetention)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.FS == nil {
+		c.FS = disk.OS
+	}
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+}
+
+var (
+	// The names are also those of system topics, one of them with a suffix.
+	namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$`)
+	hostPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,252}$`)
+)
+
+func (c *Config) check() error {
+	if c.DataDir == "" {
+		return errors.New("no data folder is set")
+	}
+	for _, port := range []struct {
+		name  string
+		value int
+	}{
+		{"name server", c.NamesrvPort}, {"broker", c.BrokerPort}, {"HTTP", c.HTTPPort}, {"advertised broker", c.AdvertiseBrokerPort},
+	} {
+		if port.value < 0 || port.value > 65535 {
+			return fmt.Errorf("the %s port must be from 0 to 65535, not %d", port.name, port.value)
+		}
+	}
+	for _, name := range []string{c.ClusterName, c.BrokerName} {
+		if !namePattern.MatchString(name) {
+			return fmt.Errorf("%q cannot name a cluster or a broker: use up to 100 ASCII letters, digits, _, - and dots", name)
+		}
+	}
+	advertised, err := netip.ParseAddr(c.Advertise)
+	switch {
+	case c.Advertise != "" && err != nil && !hostPattern.MatchString(c.Advertise):
+		return fmt.Errorf("the advertised host %q must be a name or an address, without a port", c.Advertise)
+	case advertised.IsUnspecified():
+		return fmt.Errorf("clients cannot connect to the advertised host %s; leave it unset to give each the address that it used", c.Advertise)
+	case 0 < c.BrokerPort && c.BrokerPort <= vipDistance:
+		return fmt.Errorf("the broker port %d leaves no room for its VIP port, %d below it", c.BrokerPort, vipDistance)
+	case c.Retention < time.Second:
+		return fmt.Errorf("the retention must be at least 1s, not %v", c.Retention)
+	case c.MaxLogBytes != 0 && c.MaxLogBytes < minLogCapBytes:
+		return fmt.Errorf("the log's size cap must be at least %d bytes (8 MiB), not %d", minLogCapBytes, c.MaxLogBytes)
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+)
+
+// Clients work out the broker's VIP port by subtracting this from its port.
+const vipDistance = 2
+
+type listeners struct {
+	nameServer, broker, vip, http net.Listener
+}
+
+// listen binds every port before any data is touched, so that a port in use is
+// reported at once. Clients that connect wait until the node serves.
+func listen(cfg *Config) (l listeners, err error) {
+	host, err := resolve(cfg.Listen)
+	if err != nil {
+		return l, fmt.Errorf("cannot listen on %q: %w", cfg.Listen, err)
+	}
+	if !host.IsLoopback() && !cfg.Insecure {
+		return l, fmt.Errorf("listening on %s would let anyone who can reach it read and delete every topic, "+
+			"since Gantry has no users; keep to 127.0.0.1, or accept that with --insecure", cfg.Listen)
+	}
+	if l.broker, l.vip, err = bindBroker(host, cfg.BrokerPort); err == nil {
+		if l.nameServer, err = bind(host, cfg.NamesrvPort, "name server"); err == nil {
+			l.http, err = bind(host, cfg.HTTPPort, "HTTP")
+		}
+	}
+	if err != nil {
+		l.close()
+	}
+	return l, err
+}
+
+// resolve prefers IPv4, which every client can use.
+func resolve(host string) (netip.Addr, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	for _, a := range addresses {
+		if a.Unmap().Is4() {
+			return a.Unmap(), nil
+		}
+	}
+	return addresses[0], nil
+}
+
+func bind(host netip.Addr, port int, name string) (net.Listener, error) {
+	network := "tcp"
+	if host.Is4() {
+		network = "tcp4" // or 0.0.0.0 would open IPv6 as well
+	}
+	l, err := net.Listen(network, netip.AddrPortFrom(host, uint16(port)).String())
+	if err != nil {
+		return nil, fmt.Errorf("the %s port: %w", name, err)
+	}
+	return l, nil
+}
+
+// bindBroker binds the broker's two ports. For port 0 it looks for a free pair.
+func bindBroker(host netip.Addr, port int) (main, vip net.Listener, err error) {
+	for range 100 {
+		if main, err = bind(host, port, "broker"); err != nil {
+			return nil, nil, err
+		}
+		if vip, err = bind(host, portOf(main)-vipDistance, "broker's VIP"); err == nil {
+			return main, vip, nil
+		}
+		if _ = main.Close(); port != 0 {
+			break
+		}
+	}
+	return nil, nil, err
+}
+
+func portOf(l net.Listener) int { return l.Addr().(*net.TCPAddr).Port }
+
+func (l listeners) close() {
+	for _, listener := range []net.Listener{l.nameServer, l.broker, l.vip, l.http} {
+		if listener != nil {
+			_ = listener.Close()
+		}
+	}
+}

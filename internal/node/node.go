@@ -1,0 +1,130 @@
+// Package node wires the parts into a running node. The root package is its
+// public face; tests come here to swap the disk and the clock.
+package node
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/admin"
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/httpapi"
+	"github.com/gantrymq/gantry/internal/rocketmq"
+)
+
+// A Node is a running Gantry. Its addresses are those that it listens on.
+type Node struct {
+	NamesrvAddr, BrokerAddr, VIPAddr, HTTPAddr string
+
+	closers []func() error // in the order of starting
+	closing sync.Once
+	closed  error
+}
+
+// Start returns a node that is serving.
+func Start(cfg Config) (*Node, error) {
+	cfg.fillDefaults()
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	l, err := listen(&cfg)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{
+		NamesrvAddr: l.nameServer.Addr().String(), BrokerAddr: l.broker.Addr().String(),
+		VIPAddr: l.vip.Addr().String(), HTTPAddr: l.http.Addr().String(),
+	}
+	c, b, err := n.openData(&cfg)
+	if err != nil {
+		l.close()
+		return nil, errors.Join(err, n.Close())
+	}
+	n.serveRocketMQ(&cfg, l, c, b, admin.New(c, b))
+	n.serveHTTP(&cfg, l, httpapi.Handler(httpapi.Config{Ready: b.Err, Profiling: cfg.Profiling}))
+	return n, nil
+}
+
+func (n *Node) openData(cfg *Config) (*catalog.Catalog, *broker.Broker, error) {
+	id, lock, err := openFolder(cfg)
+	if err != nil {
+		return nil, nil, err
+	}
+	n.closers = append(n.closers, lock.Close)
+
+	c, err := catalog.Open(catalog.Config{
+		FS: cfg.FS, Dir: filepath.Join(cfg.DataDir, catalogDir), NodeID: uint64(id.NodeID),
+		ClusterName: cfg.ClusterName, BrokerName: cfg.BrokerName, AutoCreateTopics: !cfg.DisableAutoCreateTopics,
+		Now: cfg.Now, Logger: cfg.Logger,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	n.closers = append(n.closers, c.Close)
+
+	b, err := broker.Open(broker.Config{
+		FS: cfg.FS, Dir: filepath.Join(cfg.DataDir, brokerDir), NodeID: uint64(id.NodeID), Catalog: c,
+		Async: cfg.AsyncFlush, Retention: cfg.Retention, MaxLogBytes: cfg.MaxLogBytes,
+		Now: cfg.Now, Logger: cfg.Logger,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	n.closers = append(n.closers, b.Close)
+	return c, b, nil
+}
+
+func (n *Node) serveRocketMQ(cfg *Config, l listeners, c *catalog.Catalog, b *broker.Broker, a *admin.Admin) {
+	frontCfg := rocketmq.Config{
+		Catalog: c, Broker: b, Admin: a,
+		NameServerListener: l.nameServer, BrokerListener: l.broker, VIPListener: l.vip,
+		AdvertiseHost: cfg.Advertise, AdvertisePort: uint16(cmp.Or(cfg.AdvertiseBrokerPort, portOf(l.broker))),
+		OrderConfRoutes: cfg.OrderConfRoutes, Logger: cfg.Logger,
+	}
+	if cfg.Advertise != "" {
+		var err error
+		if frontCfg.AdvertiseIP, err = resolve(cfg.Advertise); err != nil {
+			cfg.Logger.Warn("the advertised host has no address here, so message ids will carry the local one", "error", err)
+		}
+	}
+	front := rocketmq.Start(frontCfg)
+	n.closers = append(n.closers, func() error {
+		front.Close()
+		return nil
+	})
+}
+
+func (n *Node) serveHTTP(cfg *Config, l listeners, handler http.Handler) {
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelWarn),
+	}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(l.http) }()
+	n.closers = append(n.closers, func() error {
+		err := server.Close()
+		if stopped := <-served; !errors.Is(stopped, http.ErrServerClosed) {
+			return stopped
+		}
+		return err
+	})
+}
+
+// Close stops the node, last part first. Later calls return the same result.
+func (n *Node) Close() error {
+	n.closing.Do(func() {
+		for _, closePart := range slices.Backward(n.closers) {
+			n.closed = errors.Join(n.closed, closePart())
+		}
+	})
+	return n.closed
+}

@@ -1,0 +1,51 @@
+// Package refusal is how the core says no: a reason that each front turns into
+// its own code, and a text that names the cause for a person.
+package refusal
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Reason is a kind of refusal.
+type Reason int
+
+// The reasons. An error with none of them is a failure, not a refusal.
+const (
+	// Invalid means that the request is wrong in itself.
+	Invalid Reason = iota + 1
+	TooLarge
+	// Denied means that a rule or a setting forbids the change to the catalog.
+	Denied
+	// NoPermission means that the topic or group is closed to this use.
+	NoPermission
+	NoTopic
+	NoGroup
+	// NoSubscription means that the broker does not know what the reader wants.
+	NoSubscription
+	// Unsupported means that Gantry does not have the feature.
+	Unsupported
+	// Busy means that a limit is reached for now.
+	Busy
+)
+
+// An Error is a refusal. Nothing was changed.
+type Error struct {
+	Reason Reason
+	Text   string
+}
+
+func (e *Error) Error() string { return e.Text }
+
+// Errorf returns a refusal for this reason.
+func (r Reason) Errorf(format string, args ...any) error {
+	return &Error{Reason: r, Text: fmt.Sprintf(format, args...)}
+}
+
+// ReasonOf returns the reason of a refusal, and 0 for any other error.
+func ReasonOf(err error) Reason {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Reason
+	}
+	return 0
+}

@@ -1,0 +1,103 @@
+package rocketmq
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/refusal"
+	"github.com/gantrymq/gantry/internal/rocketmq/remoting"
+	"github.com/gantrymq/gantry/internal/rocketmq/wire"
+)
+
+// groupFields ties the fields of a SubscriptionGroupConfig to a group. The other
+// fields are kept as JSON in the settings' Extra.
+func groupFields(name *string, settings *catalog.GroupSettings) object {
+	return object{
+		"groupName":                      name,
+		"consumeEnable":                  &settings.Consume,
+		"consumeBroadcastEnable":         &settings.Broadcast,
+		"notifyConsumerIdsChangedEnable": &settings.Notify,
+		"retryQueueNums":                 &settings.RetryQueues,
+		"retryMaxTimes":                  &settings.MaxRetries,
+	}
+}
+
+func (s *session) putGroup(req *remoting.Command) (*remoting.Command, error) {
+	var body map[string]json.RawMessage
+	if err := readJSON(req, &body); err != nil {
+		return nil, err
+	}
+	name, settings := "", catalog.DefaultGroupSettings()
+	known := groupFields(&name, &settings)
+	for field, value := range body {
+		if known[field] == nil {
+			if settings.Extra == nil {
+				settings.Extra = map[string]string{}
+			}
+			settings.Extra[field] = string(value)
+		} else if err := json.Unmarshal(value, known[field]); err != nil {
+			return nil, refusal.Invalid.Errorf("the group's %s cannot be %.40s", field, value)
+		}
+	}
+	return done(s.Admin.PutGroup(s.origin, name, settings))
+}
+
+func groupConfig(g catalog.Group) object {
+	config := groupFields(&g.Name, &g.GroupSettings)
+	for field, value := range g.Extra {
+		config[field] = json.RawMessage(value)
+	}
+	return config
+}
+
+func (s *session) getGroupConfig(req *remoting.Command) (*remoting.Command, error) {
+	name, err := named(req, "group")
+	if err != nil {
+		return nil, err
+	}
+	g := s.Catalog.Group(name)
+	if g == nil {
+		return nil, refusal.NoGroup.Errorf("group %.120s does not exist", name)
+	}
+	return withJSON(groupConfig(*g))
+}
+
+func (s *session) listGroupConfigs(*remoting.Command) (*remoting.Command, error) {
+	table := object{}
+	for _, g := range s.Catalog.Groups() {
+		table[g.Name] = groupConfig(*g)
+	}
+	return withJSON(object{"subscriptionGroupTable": table, "dataVersion": s.dataVersion()})
+}
+
+func (s *session) deleteGroup(req *remoting.Command) (*remoting.Command, error) {
+	args := req.Args()
+	name, withOffsets := args.String("groupName"), args.BoolOr("cleanOffset", false)
+	if err := args.Err(); err != nil {
+		return nil, err
+	}
+	return done(s.Admin.DeleteGroup(s.origin, name, withOffsets))
+}
+
+func (s *session) consumeStats(req *remoting.Command) (*remoting.Command, error) {
+	group, err := named(req, "consumerGroup")
+	if err != nil {
+		return nil, err
+	}
+	topics := strings.FieldsFunc(req.Get("topicList"), func(r rune) bool { return r == ';' })
+	if topic := req.Get("topic"); len(topics) == 0 && topic != "" {
+		topics = []string{topic}
+	}
+	progress, err := s.Broker.Progress(group, topics...)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]wire.QueueRow, len(progress))
+	for i, p := range progress {
+		rows[i] = wire.QueueRow{Queue: s.wireQueue(p.Queue.Topic, p.Queue.Index), Value: object{
+			"brokerOffset": p.State.Next, "consumerOffset": p.Committed, "pullOffset": p.Pulled, "lastTimestamp": p.LastConsumedAt,
+		}}
+	}
+	return withBody(wire.OffsetTable(rows, object{"consumeTps": s.Broker.GroupTraffic(group).Rate1m}))
+}

@@ -1,0 +1,63 @@
+package rocketmq
+
+import "github.com/gantrymq/gantry/internal/rocketmq/remoting"
+
+// A handler returns the response, or an error to answer with, or neither if it
+// answers by itself. The request is valid until it returns.
+type handler func(*session, *remoting.Command) (*remoting.Command, error)
+
+var nameServerHandlers = map[int32]handler{
+	remoting.GetRoute:             (*session).getRoute,
+	remoting.GetClusterInfo:       (*session).getClusterInfo,
+	remoting.GetAllTopicList:      (*session).listTopics,
+	remoting.GetTopicsByCluster:   (*session).listTopics,
+	remoting.DeleteTopicInNamesrv: (*session).deleteRoute,
+	remoting.WipeWritePerm:        (*session).advertiseWrites,
+	remoting.AddWritePerm:         (*session).advertiseWrites,
+	remoting.PutKVConfig:          (*session).putSetting,
+	remoting.GetKVConfig:          (*session).getSetting,
+	remoting.DeleteKVConfig:       (*session).deleteSetting,
+	remoting.GetKVListByNamespace: (*session).listSettings,
+}
+
+var brokerHandlers = map[int32]handler{
+	remoting.SendMessage:             (*session).send,
+	remoting.SendMessageV2:           (*session).send,
+	remoting.SendBatchMessage:        (*session).send,
+	remoting.ConsumerSendMessageBack: (*session).sendBack,
+	remoting.EndTransaction:          (*session).endTransaction,
+
+	remoting.PullMessage:             (*session).pull,
+	remoting.LitePullMessage:         (*session).pull,
+	remoting.QueryConsumerOffset:     (*session).queryOffset,
+	remoting.UpdateConsumerOffset:    (*session).updateOffset,
+	remoting.SearchOffsetByTimestamp: (*session).searchOffset,
+	remoting.GetMaxOffset:            (*session).queueBound,
+	remoting.GetMinOffset:            (*session).queueBound,
+	remoting.GetEarliestStoreTime:    (*session).earliestStoreTime,
+	remoting.ResetOffset:             (*session).resetOffsets,
+
+	remoting.Heartbeat:              (*session).heartbeat,
+	remoting.UnregisterClient:       (*session).unregister,
+	remoting.CheckClientConfig:      (*session).checkSubscription,
+	remoting.GetConsumerListByGroup: (*session).listMembers,
+	remoting.LockBatch:              (*session).lock,
+	remoting.UnlockBatch:            (*session).unlock,
+
+	remoting.UpdateAndCreateTopic:   (*session).putTopic,
+	remoting.DeleteTopicInBroker:    (*session).deleteTopic,
+	remoting.GetTopicConfig:         (*session).getTopicConfig,
+	remoting.GetAllTopicConfig:      (*session).listTopicConfigs,
+	remoting.GetTopicStats:          (*session).topicStats,
+	remoting.QueryTopicConsumeByWho: (*session).topicReaders,
+
+	remoting.UpdateAndCreateGroup:   (*session).putGroup,
+	remoting.DeleteGroup:            (*session).deleteGroup,
+	remoting.GetGroupConfig:         (*session).getGroupConfig,
+	remoting.GetAllGroupConfig:      (*session).listGroupConfigs,
+	remoting.GetConsumeStats:        (*session).consumeStats,
+	remoting.GetConsumerConnections: (*session).consumerConnections,
+	remoting.GetConsumerRunningInfo: (*session).consumerRunningInfo,
+
+	remoting.GetBrokerRuntimeInfo: (*session).runtimeInfo,
+}

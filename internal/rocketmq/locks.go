@@ -1,0 +1,47 @@
+package rocketmq
+
+import (
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq/remoting"
+	"github.com/gantrymq/gantry/internal/rocketmq/wire"
+)
+
+type lockRequest struct {
+	Group    string       `json:"consumerGroup"`
+	ClientID string       `json:"clientId"`
+	Queues   []wire.Queue `json:"mqSet"`
+}
+
+// queuesOn returns the request's queues on a broker.
+func (r *lockRequest) queuesOn(brokerName string) (names []broker.QueueName) {
+	for _, q := range r.Queues {
+		if q.BrokerName == brokerName {
+			names = append(names, broker.QueueName{Topic: q.Topic, Index: q.QueueID})
+		}
+	}
+	return names
+}
+
+func (s *session) lock(req *remoting.Command) (*remoting.Command, error) {
+	var body lockRequest
+	if err := readJSON(req, &body); err != nil {
+		return nil, err
+	}
+	held, err := s.consumer.Lock(body.Group, body.ClientID, body.queuesOn(s.Catalog.BrokerName()))
+	if err != nil {
+		return nil, err
+	}
+	locked := make([]wire.Queue, len(held))
+	for i, q := range held {
+		locked[i] = s.wireQueue(q.Topic, q.Index)
+	}
+	return withJSON(object{"lockOKMQSet": locked})
+}
+
+func (s *session) unlock(req *remoting.Command) (*remoting.Command, error) {
+	var body lockRequest
+	if err := readJSON(req, &body); err != nil {
+		return nil, err
+	}
+	return done(s.consumer.Unlock(body.Group, body.ClientID, body.queuesOn(s.Catalog.BrokerName())))
+}

@@ -1,0 +1,186 @@
+package rocketmq
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/rocketmq/remoting"
+)
+
+// The names that heartbeats use for a member's settings.
+var (
+	consumeTypes  = map[bool]string{false: "CONSUME_PASSIVELY", true: "CONSUME_ACTIVELY"} // by Polls
+	messageModels = map[bool]string{false: "CLUSTERING", true: "BROADCASTING"}            // by Broadcast
+	startPlaces   = []string{
+		broker.FromLast:  "CONSUME_FROM_LAST_OFFSET",
+		broker.FromFirst: "CONSUME_FROM_FIRST_OFFSET",
+		broker.FromTime:  "CONSUME_FROM_TIMESTAMP",
+	}
+)
+
+type consumerData struct {
+	GroupName        string             `json:"groupName"`
+	ConsumeType      any                `json:"consumeType"` // names, but numbers from the C++ client
+	MessageModel     any                `json:"messageModel"`
+	ConsumeFromWhere any                `json:"consumeFromWhere"`
+	Subscriptions    []subscriptionData `json:"subscriptionDataSet"`
+}
+
+// subscriptionData leaves out the client's tag hashes: the Go client's are wrong
+// beyond ASCII, and the broker has its own.
+type subscriptionData struct {
+	Topic          string      `json:"topic"`
+	Expression     string      `json:"subString"`
+	ExpressionType string      `json:"expressionType"`
+	Version        json.Number `json:"subVersion"`
+}
+
+func (s *session) heartbeat(req *remoting.Command) (*remoting.Command, error) {
+	var body struct {
+		ClientID  string         `json:"clientID"`
+		Consumers []consumerData `json:"consumerDataSet"`
+	}
+	if err := readJSON(req, &body); err != nil {
+		return nil, err
+	}
+	// One consumer's fault must not keep the client's others out of their groups.
+	var firstErr error
+	listed := map[string]bool{}
+	for _, c := range body.Consumers {
+		m := c.member()
+		m.ClientID, m.Language, m.Version = body.ClientID, req.Language.String(), req.Version
+		firstErr = cmp.Or(firstErr, s.consumer.Join(c.GroupName, m))
+		listed[c.GroupName] = true
+	}
+	// The Go client never unregisters; it just stops naming the group.
+	if req.Language == remoting.Go {
+		s.consumer.Leave(func(group string) bool { return !listed[group] })
+	}
+	return done(firstErr)
+}
+
+func (c *consumerData) member() broker.Member {
+	from, _ := c.ConsumeFromWhere.(string)
+	m := broker.Member{
+		Broadcast:     c.MessageModel == messageModels[true] || c.MessageModel == 0.0,
+		Polls:         c.ConsumeType == consumeTypes[true] || c.ConsumeType == 0.0,
+		From:          broker.StartFrom(max(0, slices.Index(startPlaces, from))),
+		Subscriptions: make(map[string]broker.Subscription, len(c.Subscriptions)),
+	}
+	for _, data := range c.Subscriptions {
+		sub := broker.Subscription{Expression: data.Expression}
+		sub.Version, _ = data.Version.Int64()
+		sub.Tags, sub.Err = parseFilter(data.ExpressionType, data.Expression)
+		m.Subscriptions[data.Topic] = sub
+	}
+	return m
+}
+
+func (s *session) unregister(req *remoting.Command) (*remoting.Command, error) {
+	leaving := req.Get("consumerGroup")
+	s.consumer.Leave(func(group string) bool { return group == leaving })
+	return success(), nil
+}
+
+// checkSubscription is how a Java consumer learns at start that its filter is no good.
+func (s *session) checkSubscription(req *remoting.Command) (*remoting.Command, error) {
+	var body struct {
+		Subscription subscriptionData `json:"subscriptionData"`
+	}
+	if err := readJSON(req, &body); err != nil {
+		return nil, err
+	}
+	_, err := parseFilter(body.Subscription.ExpressionType, body.Subscription.Expression)
+	return done(err)
+}
+
+// MembersChanged implements [broker.Client].
+func (s *session) MembersChanged(group string) {
+	s.conn.Notify((&remoting.Command{Code: remoting.NotifyConsumerIDsChanged}).With("consumerGroup", group))
+}
+
+// members returns those of the group that a request names, of which there is at least one.
+func (s *session) members(req *remoting.Command, codeIfNone int32) ([]*broker.Member, error) {
+	args := req.Args()
+	group := args.String("consumerGroup")
+	if err := args.Err(); err != nil {
+		return nil, err
+	}
+	members := s.Broker.Members(group)
+	if len(members) == 0 {
+		return nil, remoting.Errorf(codeIfNone, "the consumer group %.120s is not online", group)
+	}
+	return members, nil
+}
+
+// listMembers gives each client id once. Clients divide the queues by their place
+// in this list, and the share of an id's second place would go unread.
+func (s *session) listMembers(req *remoting.Command) (*remoting.Command, error) {
+	members, err := s.members(req, remoting.SystemError)
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]string, len(members))
+	for i, m := range members {
+		ids[i] = m.ClientID
+	}
+	return withJSON(object{"consumerIdList": slices.Compact(ids)})
+}
+
+func (s *session) consumerConnections(req *remoting.Command) (*remoting.Command, error) {
+	members, err := s.members(req, remoting.ConsumerNotOnline)
+	if err != nil {
+		return nil, err
+	}
+	var connections []object
+	subscriptions := map[string]broker.Subscription{}
+	for _, m := range members {
+		connections = append(connections, object{
+			"clientId": m.ClientID, "clientAddr": m.Address, "language": m.Language, "version": m.Version,
+		})
+		maps.Copy(subscriptions, m.Subscriptions)
+	}
+	table := object{}
+	for topic, sub := range subscriptions {
+		table[topic] = object{
+			"topic": topic, "subString": sub.Expression, "tagsSet": list(sub.Tags.Names()),
+			"subVersion": sub.Version, "expressionType": "TAG",
+		}
+	}
+	return withJSON(object{
+		"connectionSet":     connections,
+		"subscriptionTable": table,
+		"consumeType":       consumeTypes[members[0].Polls],
+		"messageModel":      messageModels[members[0].Broadcast],
+		"consumeFromWhere":  startPlaces[members[0].From],
+	})
+}
+
+// consumerRunningInfo asks a consumer about itself, and passes the answer on.
+func (s *session) consumerRunningInfo(req *remoting.Command) (*remoting.Command, error) {
+	members, err := s.members(req, remoting.ConsumerNotOnline)
+	if err != nil {
+		return nil, err
+	}
+	id := req.Get("clientId")
+	i := slices.IndexFunc(members, func(m *broker.Member) bool { return m.ClientID == id })
+	if i < 0 {
+		return nil, remoting.Errorf(remoting.ConsumerNotOnline, "the consumer %.200s is not online", id)
+	}
+	ask := (&remoting.Command{Code: req.Code}).With("consumerGroup", req.Get("consumerGroup")).
+		With("clientId", id).With("jstackEnable", cmp.Or(req.Get("jstackEnable"), "false"))
+	return s.later(req, func(ctx context.Context) (*remoting.Command, error) {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		resp, err := members[i].Client.(*session).conn.Call(ctx, ask)
+		if err != nil {
+			return nil, remoting.Errorf(remoting.SystemError, "the consumer %s did not answer: %v", id, err)
+		}
+		return resp, nil
+	})
+}

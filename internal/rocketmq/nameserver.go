@@ -1,0 +1,109 @@
+package rocketmq
+
+import (
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/refusal"
+	"github.com/gantrymq/gantry/internal/rocketmq/remoting"
+)
+
+// brokerData has no white space once encoded, and must not get any: the Go client
+// cuts brokerAddrs out of the raw text.
+func (s *session) brokerData() object {
+	return object{
+		"cluster":     s.Catalog.ClusterName(),
+		"brokerName":  s.Catalog.BrokerName(),
+		"brokerAddrs": object{"0": s.brokerAddress()},
+	}
+}
+
+func (s *session) getRoute(req *remoting.Command) (*remoting.Command, error) {
+	name, err := named(req, "topic")
+	if err != nil {
+		return nil, err
+	}
+	t, err := s.Admin.Route(name)
+	if err != nil {
+		return nil, err
+	}
+	var queues []object
+	for _, p := range t.Placements {
+		queues = append(queues, object{
+			"brokerName": p.Broker, "readQueueNums": p.ReadQueues, "writeQueueNums": p.WriteQueues,
+			"perm": p.Perm, "topicSysFlag": t.SysFlag,
+		})
+	}
+	route := object{"queueDatas": queues, "brokerDatas": []object{s.brokerData()}, "filterServerTable": object{}}
+	if conf, set := s.Catalog.Setting(catalog.OrderNamespace, name); set && s.OrderConfRoutes {
+		route["orderTopicConf"] = conf
+	}
+	return withJSON(route)
+}
+
+func (s *session) getClusterInfo(*remoting.Command) (*remoting.Command, error) {
+	return withJSON(object{
+		"brokerAddrTable":  object{s.Catalog.BrokerName(): s.brokerData()},
+		"clusterAddrTable": object{s.Catalog.ClusterName(): []string{s.Catalog.BrokerName()}},
+	})
+}
+
+// concernsCluster reports whether a request's optional cluster is this one.
+func (s *session) concernsCluster(req *remoting.Command, field string) bool {
+	cluster := req.Get(field)
+	return cluster == "" || cluster == s.Catalog.ClusterName()
+}
+
+func (s *session) listTopics(req *remoting.Command) (*remoting.Command, error) {
+	var names []string
+	if s.concernsCluster(req, "cluster") {
+		for _, t := range s.Admin.Topics() {
+			names = append(names, t.Name)
+		}
+	}
+	return withJSON(object{"topicList": list(names)})
+}
+
+// deleteRoute is the second step of deleting a topic, which the first has made
+// needless. On its own it deletes nothing.
+func (s *session) deleteRoute(req *remoting.Command) (*remoting.Command, error) {
+	name, err := named(req, "topic")
+	if err == nil && s.concernsCluster(req, "clusterName") && s.Catalog.Topic(name) != nil {
+		err = refusal.Denied.Errorf("topic %s keeps its route until it is deleted on its broker", name)
+	}
+	return done(err)
+}
+
+func (s *session) advertiseWrites(req *remoting.Command) (*remoting.Command, error) {
+	name, err := named(req, "brokerName")
+	if err != nil {
+		return nil, err
+	}
+	shown, field := req.Code == remoting.AddWritePerm, "wipeTopicCount"
+	if shown {
+		field = "addTopicCount"
+	}
+	return success().WithInt(field, int64(s.Admin.AdvertiseWrites(name, shown))), nil
+}
+
+func (s *session) putSetting(req *remoting.Command) (*remoting.Command, error) {
+	return done(s.Catalog.PutSetting(req.Get("namespace"), req.Get("key"), req.Get("value")))
+}
+
+func (s *session) getSetting(req *remoting.Command) (*remoting.Command, error) {
+	value, set := s.Catalog.Setting(req.Get("namespace"), req.Get("key"))
+	if !set {
+		return nil, remoting.Errorf(remoting.QueryNotFound, "namespace %.80s has no key %.127s", req.Get("namespace"), req.Get("key"))
+	}
+	return success().With("value", value), nil
+}
+
+func (s *session) deleteSetting(req *remoting.Command) (*remoting.Command, error) {
+	return done(s.Catalog.DeleteSetting(req.Get("namespace"), req.Get("key")))
+}
+
+func (s *session) listSettings(req *remoting.Command) (*remoting.Command, error) {
+	values := s.Catalog.Settings(req.Get("namespace"))
+	if len(values) == 0 {
+		return nil, remoting.Errorf(remoting.QueryNotFound, "namespace %.80s is empty", req.Get("namespace"))
+	}
+	return withJSON(object{"table": values})
+}

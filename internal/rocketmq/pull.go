@@ -1,0 +1,112 @@
+package rocketmq
+
+import (
+	"context"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/filter"
+	"github.com/gantrymq/gantry/internal/rocketmq/remoting"
+	"github.com/gantrymq/gantry/internal/rocketmq/wire"
+)
+
+// Bits of a pull's sysFlag.
+const (
+	pullCommits      = 1
+	pullMayWait      = 2
+	pullSubscription = 4
+)
+
+var pullCodes = [...]int32{
+	broker.Found:       remoting.Success,
+	broker.NothingNew:  remoting.PullNotFound,
+	broker.NoMatch:     remoting.PullRetryImmediately,
+	broker.OffsetMoved: remoting.PullOffsetMoved,
+}
+
+func (s *session) pull(req *remoting.Command) (*remoting.Command, error) {
+	request, hold, err := readPull(req)
+	if err != nil {
+		return nil, err
+	}
+	pull, err := s.consumer.OpenPull(request)
+	if err != nil {
+		return nil, err
+	}
+	ticket := req.Ticket()
+	return s.later(req, func(ctx context.Context) (_ *remoting.Command, err error) {
+		if hold > 0 {
+			err = pull.Wait(ctx, hold)
+		}
+		if err == nil && !ticket.Oneway {
+			s.conn.WhenRoom(func() { err = s.answerPull(ticket, request.Queue, pull) })
+		}
+		return nil, err
+	})
+}
+
+func readPull(req *remoting.Command) (r broker.PullRequest, hold time.Duration, err error) {
+	args := req.Args()
+	r = broker.PullRequest{
+		Group:               args.String("consumerGroup"),
+		Queue:               queueName(&args),
+		Offset:              args.Int64("queueOffset"),
+		MaxMessages:         int(args.Int32("maxMsgNums")),
+		MaxBytes:            int(args.Int32Or("maxMsgBytes", 0)),
+		SubscriptionVersion: args.Int64Or("subVersion", 0),
+		// The Go client says TAG even when its filter is SQL92, which it does not check.
+		ChecksTags: req.Language != remoting.Go,
+		Commit:     -1,
+	}
+	sysFlag := args.Int32("sysFlag")
+	if sysFlag&pullCommits != 0 {
+		r.Commit = args.Int64("commitOffset")
+	}
+	if sysFlag&pullMayWait != 0 {
+		hold = time.Duration(min(args.Int64("suspendTimeoutMillis"), time.Hour.Milliseconds())) * time.Millisecond
+	}
+	if err := args.Err(); err != nil {
+		return r, 0, err
+	}
+	tags, err := parseFilter(req.Get("expressionType"), req.Get("subscription"))
+	if sysFlag&pullSubscription != 0 {
+		r.Filter = &tags
+	}
+	return r, hold, err
+}
+
+func parseFilter(kind, expression string) (tags filter.Tags, err error) {
+	if kind != "" && kind != "TAG" {
+		return tags, remoting.Errorf(remoting.SubscriptionParseFailed, "%.20s filters are not supported; filter by tag", kind)
+	}
+	if tags, err = filter.ParseTags(expression); err != nil {
+		return tags, remoting.Errorf(remoting.SubscriptionParseFailed, "%v", err)
+	}
+	return tags, nil
+}
+
+func (s *session) answerPull(ticket remoting.Ticket, queue broker.QueueName, pull *broker.Pull) error {
+	source := wire.Source{Cluster: s.Catalog.ClusterName(), Host: s.host, Topic: queue.Topic, Queue: queue.Index}
+	header, body := remoting.NewBuffer(), remoting.NewLargeBuffer()
+	result, err := pull.Read(func(d broker.Delivery) {
+		body.B = source.AppendRecord(body.B, d.Record, d.Offset, uint64(d.Position))
+	})
+	if err != nil {
+		return err
+	}
+	w := remoting.BeginResponse(header.B, ticket, pullCodes[result.Status])
+	w.Int("nextBeginOffset", result.NextOffset)
+	w.Int("minOffset", result.Queue.Min)
+	w.Int("maxOffset", result.Queue.Next)
+	w.Int("suggestWhichBrokerId", 0)
+	header.B = w.End(len(body.B))
+	// A short body is copied, so that waiting to be written it holds no large buffer.
+	if len(body.B) > 4<<10 {
+		s.conn.Write(header, body)
+		return nil
+	}
+	header.B = append(header.B, body.B...)
+	body.Release()
+	s.conn.Write(header)
+	return nil
+}

@@ -1,0 +1,137 @@
+package rocketmq
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/netip"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/disk"
+	"github.com/gantrymq/gantry/internal/refusal"
+	"github.com/gantrymq/gantry/internal/rocketmq/remoting"
+)
+
+// A session is one connection, to either port. Its requests are handled in the
+// order that they came; only those that wait finish in the background.
+type session struct {
+	*Front
+	conn     *remoting.Conn
+	handlers map[int32]handler
+	origin   catalog.Origin
+	peer     netip.AddrPort
+	host     netip.AddrPort
+	consumer *broker.Session
+	sends    sender
+}
+
+func (f *Front) newSession(conn *remoting.Conn, handlers map[int32]handler) *session {
+	s := &session{Front: f, conn: conn, handlers: handlers, peer: conn.RemoteAddr(), host: f.storeHost(conn)}
+	s.origin = catalog.Origin{Via: catalog.ViaAdmin, Protocol: "rocketmq", Address: s.peer.String()}
+	s.consumer = f.Broker.NewSession(s, s.origin)
+	return s
+}
+
+// Handle implements [remoting.Session].
+func (s *session) Handle(req *remoting.Command) {
+	handle := s.handlers[req.Code]
+	if handle == nil {
+		handle = (*session).unsupported
+	}
+	resp, err := handle(s, req)
+	s.answer(req.Ticket(), resp, err)
+}
+
+func (s *session) unsupported(req *remoting.Command) (*remoting.Command, error) {
+	return nil, remoting.Errorf(remoting.RequestCodeNotSupported,
+		"request code %d is not supported by Gantry on port %d", req.Code, s.conn.LocalAddr().Port())
+}
+
+// Close implements [remoting.Session].
+func (s *session) Close() {
+	s.consumer.Close()
+	s.sends.unanswered.Wait()
+}
+
+func (s *session) answer(t remoting.Ticket, resp *remoting.Command, err error) {
+	if err != nil {
+		resp = errorResponse(err)
+		// Nobody else will ever hear of this.
+		if now := time.Now().Unix(); t.Oneway && s.lastOnewayWarning.Swap(now) != now {
+			s.Logger.Warn("refused a one-way request (at most one is logged a second)", "client", s.peer, "error", err)
+		}
+	}
+	if resp != nil {
+		s.conn.Reply(t, resp)
+	}
+}
+
+// later answers a request in the background.
+func (s *session) later(req *remoting.Command, work func(context.Context) (*remoting.Command, error)) (*remoting.Command, error) {
+	ticket := req.Ticket()
+	return nil, s.conn.Go(func(ctx context.Context) {
+		resp, err := work(ctx)
+		s.answer(ticket, resp, err)
+	})
+}
+
+// A denial has a code that producers do not retry, or they would hide its remark.
+var refusalCodes = map[refusal.Reason]int32{
+	refusal.Invalid:        remoting.InvalidParameter,
+	refusal.Denied:         remoting.InvalidParameter,
+	refusal.TooLarge:       remoting.MessageIllegal,
+	refusal.NoPermission:   remoting.NoPermission,
+	refusal.NoTopic:        remoting.TopicNotExist,
+	refusal.NoGroup:        remoting.GroupNotExist,
+	refusal.NoSubscription: remoting.SubscriptionNotExist,
+	refusal.Unsupported:    remoting.RequestCodeNotSupported,
+	refusal.Busy:           remoting.SystemBusy,
+}
+
+func errorResponse(err error) *remoting.Command {
+	if e, ok := errors.AsType[*remoting.Error](err); ok {
+		return &remoting.Command{Code: e.Code, Remark: e.Remark}
+	}
+	code, refused := refusalCodes[refusal.ReasonOf(err)]
+	if !refused {
+		if code = remoting.SystemError; errors.As(err, new(*disk.FullError)) {
+			code = remoting.ServiceNotAvailable
+		}
+	}
+	return &remoting.Command{Code: code, Remark: err.Error()}
+}
+
+func success() *remoting.Command { return &remoting.Command{Code: remoting.Success} }
+
+// done answers with err, or else with success.
+func done(err error) (*remoting.Command, error) { return success(), err }
+
+func withBody(body []byte, err error) (*remoting.Command, error) {
+	return &remoting.Command{Code: remoting.Success, Body: body}, err
+}
+
+func withJSON(body any) (*remoting.Command, error) { return withBody(json.Marshal(body)) }
+
+// object is a JSON body that only one handler writes.
+type object = map[string]any
+
+// list keeps an empty slice from being written as null, which Java would not expect.
+func list[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
+
+func readJSON(req *remoting.Command, into any) error {
+	if err := json.Unmarshal(req.Body, into); err != nil {
+		return refusal.Invalid.Errorf("the body of request %d is not the JSON expected: %v", req.Code, err)
+	}
+	return nil
+}
+
+func queueName(args *remoting.Args) broker.QueueName {
+	return broker.QueueName{Topic: args.String("topic"), Index: args.Int32("queueId")}
+}

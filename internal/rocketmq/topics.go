@@ -1,0 +1,112 @@
+package rocketmq
+
+import (
+	"time"
+
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/refusal"
+	"github.com/gantrymq/gantry/internal/rocketmq/remoting"
+	"github.com/gantrymq/gantry/internal/rocketmq/wire"
+)
+
+var filterTypes = map[bool]string{false: "SINGLE_TAG", true: "MULTI_TAG"}
+
+// putTopic takes a whole configuration, but for attributes, which come as changes.
+func (s *session) putTopic(req *remoting.Command) (*remoting.Command, error) {
+	args := req.Args()
+	change := catalog.TopicChange{
+		Name:        args.String("topic"),
+		ReadQueues:  new(args.Int32("readQueueNums")),
+		WriteQueues: new(args.Int32("writeQueueNums")),
+		Perm:        new(catalog.Perm(args.Int32("perm"))),
+		Ordered:     new(args.BoolOr("order", false)),
+		SysFlag:     new(args.Int32Or("topicSysFlag", 0)),
+		MultiTag:    new(req.Get("topicFilterType") == filterTypes[true]),
+	}
+	err := args.Err()
+	if err == nil {
+		change.Attributes, err = catalog.ParseAttributes(req.Get("attributes"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return done(s.Admin.PutTopic(s.origin, change))
+}
+
+// named reads a request whose one field is a name.
+func named(req *remoting.Command, field string) (string, error) {
+	args := req.Args()
+	name := args.String(field)
+	return name, args.Err()
+}
+
+func (s *session) deleteTopic(req *remoting.Command) (*remoting.Command, error) {
+	name, err := named(req, "topic")
+	if err != nil {
+		return nil, err
+	}
+	return done(s.Admin.DeleteTopic(s.origin, name))
+}
+
+func (s *session) topicConfig(t *catalog.Topic) object {
+	p, _ := t.On(s.Catalog.BrokerName())
+	attributes := t.Attributes
+	if attributes == nil {
+		attributes = map[string]string{}
+	}
+	return object{
+		"topicName": t.Name, "readQueueNums": p.ReadQueues, "writeQueueNums": p.WriteQueues, "perm": p.Perm,
+		"topicFilterType": filterTypes[t.MultiTag], "topicSysFlag": t.SysFlag, "order": t.Ordered, "attributes": attributes,
+	}
+}
+
+func (s *session) getTopicConfig(req *remoting.Command) (*remoting.Command, error) {
+	name, err := named(req, "topic")
+	if err != nil {
+		return nil, err
+	}
+	t := s.Admin.Topic(name)
+	if t == nil {
+		return nil, refusal.NoTopic.Errorf("topic %.127s does not exist", name)
+	}
+	return withJSON(s.topicConfig(t))
+}
+
+func (s *session) listTopicConfigs(*remoting.Command) (*remoting.Command, error) {
+	table := object{}
+	for _, t := range s.Admin.Topics() {
+		table[t.Name] = s.topicConfig(t)
+	}
+	return withJSON(object{"topicConfigTable": table, "dataVersion": s.dataVersion()})
+}
+
+func (s *session) dataVersion() object {
+	return object{"counter": s.Catalog.Revision(), "timestamp": time.Now().UnixMilli()}
+}
+
+func (s *session) topicStats(req *remoting.Command) (*remoting.Command, error) {
+	name, err := named(req, "topic")
+	if err != nil {
+		return nil, err
+	}
+	queues, err := s.Admin.Queues(s.origin, name)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]wire.QueueRow, len(queues))
+	for i, q := range queues {
+		rows[i] = wire.QueueRow{
+			Queue: s.wireQueue(name, int32(i)),
+			Value: object{"minOffset": q.Min, "maxOffset": q.Next, "lastUpdateTimestamp": q.LastTime},
+		}
+	}
+	return withBody(wire.OffsetTable(rows, object{"topicPutTps": s.Broker.TopicRate(name)}))
+}
+
+func (s *session) topicReaders(req *remoting.Command) (*remoting.Command, error) {
+	name, err := named(req, "topic")
+	if err != nil {
+		return nil, err
+	}
+	return withJSON(object{"groupList": list(s.Broker.Readers(name))})
+}

@@ -1,0 +1,174 @@
+package store
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/replica"
+	"github.com/gantrymq/gantry/internal/statedb"
+)
+
+// rowBytes is a guess at what one changed row costs until it is saved.
+const rowBytes = 128
+
+// unsaved lists what has changed since the last checkpoint was begun.
+type unsaved struct {
+	bytes   int64
+	topics  map[message.TopicID]struct{}
+	ghosts  map[string]struct{}
+	cursors map[cursorKey]struct{}
+	queues  []savedQueue
+	expired map[QueueID]struct{}
+}
+
+type cursorKey struct {
+	topic message.TopicID
+	group string
+}
+
+func newUnsaved() unsaved {
+	return unsaved{
+		topics: map[message.TopicID]struct{}{}, ghosts: map[string]struct{}{},
+		cursors: map[cursorKey]struct{}{}, expired: map[QueueID]struct{}{},
+	}
+}
+
+func mark[K comparable](u *unsaved, set map[K]struct{}, key K) {
+	if _, marked := set[key]; !marked {
+		set[key] = struct{}{}
+		u.bytes += rowBytes
+	}
+}
+
+func (u *unsaved) addTopic(id message.TopicID) { mark(u, u.topics, id) }
+func (u *unsaved) addGhost(name string)        { mark(u, u.ghosts, name) }
+
+func (u *unsaved) addCursor(id message.TopicID, group string) {
+	mark(u, u.cursors, cursorKey{id, group})
+}
+
+func (u *unsaved) addQueue(id QueueID, q *queue) {
+	if !q.unsaved {
+		q.unsaved = true
+		u.queues = append(u.queues, savedQueue{id: id, queue: q})
+		u.bytes += rowBytes
+	}
+}
+
+// UnsavedBytes implements [replica.StateMachine]. Only its caller's goroutine
+// changes the count, so it takes no lock.
+func (m *machine) UnsavedBytes() int64 { return m.unsaved.bytes }
+
+// A checkpoint is copies of the changed rows. Encoding them is left to Write, off
+// the goroutine that applies.
+type checkpoint struct {
+	store   *Store
+	rows    map[string]any // by key; nil deletes
+	dropped []message.TopicID
+	queues  []savedQueue
+	expired map[QueueID]struct{}
+}
+
+type savedQueue struct {
+	id    QueueID
+	queue *queue
+	// Set on capture. The entries end at state.Next, and are shared with the
+	// queue's tail, which is only ever appended to.
+	state   QueueState
+	entries []Entry
+}
+
+// Capture implements [replica.StateMachine].
+func (m *machine) Capture() replica.Checkpoint {
+	s := (*Store)(m)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	changed := s.unsaved
+	s.unsaved = newUnsaved()
+	c := &checkpoint{store: s, rows: map[string]any{string(metaTable): s.meta}, expired: changed.expired}
+
+	for id := range changed.topics {
+		if t := s.topics[id]; t != nil {
+			c.rows[string(topicKey(topicTable, id))] = topic{Topic: t.Topic, Starts: t.Starts}
+		} else {
+			c.dropped = append(c.dropped, id)
+		}
+	}
+	for name := range changed.ghosts {
+		key := string(ghostTable) + name
+		if c.rows[key] = nil; s.ghosts[name] != nil {
+			c.rows[key] = s.ghosts[name]
+		}
+	}
+	for k := range changed.cursors {
+		key := string(topicKey(cursorTable, k.topic)) + k.group
+		if c.rows[key] = nil; s.groups[k.group][k.topic] != nil {
+			copied := *s.groups[k.group][k.topic]
+			copied.Offsets, copied.Holders = maps.Clone(copied.Offsets), maps.Clone(copied.Holders)
+			c.rows[key] = copied
+		}
+	}
+	c.queues = slices.DeleteFunc(changed.queues, func(q savedQueue) bool { return s.topics[q.id.Topic] == nil })
+	for i := range c.queues {
+		saved, q := &c.queues[i], c.queues[i].queue
+		saved.state, saved.entries = q.QueueState, q.tail[len(q.tail)-int(q.Next-max(q.savedTo, q.Min)):]
+		q.savedTo, q.unsaved = q.Next, false
+	}
+	return c
+}
+
+// Write implements [replica.Checkpoint].
+func (c *checkpoint) Write(b statedb.Batch) error {
+	for key, row := range c.rows {
+		if row == nil {
+			b.Delete([]byte(key))
+			continue
+		}
+		encoded, err := json.Marshal(row)
+		if err != nil {
+			return err
+		}
+		b.Set([]byte(key), encoded)
+	}
+	for _, id := range c.dropped {
+		b.Delete(topicKey(topicTable, id))
+		b.DeleteRange(topicKey(queueTable, id), topicKey(queueTable, id+1))
+		b.DeleteRange(topicKey(chunkTable, id), topicKey(chunkTable, id+1))
+	}
+	var row []byte
+	for _, q := range c.queues {
+		row = q.state.append(row[:0])
+		b.Set(queueKey(queueTable, q.id), row)
+		last := q.state.Next - int64(len(q.entries)) - 1
+		for chunk := range slices.Chunk(q.entries, chunkEntries) {
+			last += int64(len(chunk))
+			row = appendChunk(row[:0], chunk)
+			b.Set(chunkKey(q.id, last), row)
+		}
+		if _, expired := c.expired[q.id]; !expired {
+			continue
+		}
+		// Row by row: a range tombstone for each queue at each checkpoint would
+		// slow every read of the index.
+		err := c.store.replica.State().Scan(chunkKey(q.id, 0), chunkKey(q.id, q.state.Min), func(key, _ []byte) error {
+			b.Delete(key)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Saved implements [replica.Checkpoint]: the tails let go of what Pebble now has.
+func (c *checkpoint) Saved() {
+	c.store.mu.Lock()
+	defer c.store.mu.Unlock()
+	for _, saved := range c.queues {
+		q := saved.queue
+		q.tail = append([]Entry(nil), q.tail[len(q.tail)-int(q.Next-saved.state.Next):]...)
+	}
+}

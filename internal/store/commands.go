@@ -1,0 +1,79 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/gantrymq/gantry/internal/command"
+	"github.com/gantrymq/gantry/internal/replica"
+)
+
+// The commands of a broker's log. Each body is described beside the code that
+// applies it; the rare ones are JSON.
+var (
+	recordType       = command.Type{Kind: 1, Version: 1}
+	changeTopicsType = command.Type{Kind: 2, Version: 1}
+	commitType       = command.Type{Kind: 3, Version: 1}
+	lockType         = command.Type{Kind: 4, Version: 1}
+	forgetGroupType  = command.Type{Kind: 5, Version: 1}
+	expireType       = command.Type{Kind: 6, Version: 1}
+)
+
+// machine is the store as its replica sees it.
+type machine Store
+
+// Apply implements [replica.StateMachine].
+func (m *machine) Apply(at Position, commands []byte, origin replica.Proposal) error {
+	s := (*Store)(m)
+	batch, _ := origin.(*Batch)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(commands) > 0 {
+		t, body, rest, err := command.Cut(commands)
+		size := len(commands) - len(rest)
+		switch {
+		case err != nil:
+		case t == recordType:
+			err = s.applyRecord(at, size, body, batch)
+		case t == changeTopicsType:
+			err = applyJSON(body, s.applyTopicChanges)
+		case t == commitType:
+			err = s.applyCommits(at, body)
+		case t == lockType:
+			err = applyJSON(body, func(c lockChange) { s.applyLocks(at, c) })
+		case t == forgetGroupType:
+			err = applyJSON(body, s.applyForgetGroup)
+		case t == expireType:
+			err = s.applyExpiries(body)
+		default:
+			err = t.Unknown()
+		}
+		if err != nil {
+			return fmt.Errorf("at log position %d: %w", at, err)
+		}
+		commands, at = rest, at+Position(size)
+	}
+	s.applied = at
+	return nil
+}
+
+func applyJSON[Body any](encoded []byte, apply func(Body)) error {
+	var body Body
+	err := json.Unmarshal(encoded, &body)
+	if err == nil {
+		apply(body)
+	}
+	return err
+}
+
+func (s *Store) commit(t command.Type, body []byte) error {
+	return s.replica.Commit(command.Append(nil, t, body))
+}
+
+func (s *Store) commitJSON(t command.Type, body any) error {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	return s.commit(t, encoded)
+}

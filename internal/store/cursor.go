@@ -1,0 +1,183 @@
+package store
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"github.com/gantrymq/gantry/internal/command"
+	"github.com/gantrymq/gantry/internal/message"
+)
+
+// A cursor is one group's place in one topic. Its JSON is part of the disk format.
+type cursor struct {
+	Since   Position         `json:"since"` // where the log was when the group began to read
+	Offsets map[int32]int64  `json:"offsets,omitempty"`
+	Holders map[int32]string `json:"holders,omitempty"` // of queue locks, by client id
+}
+
+// cursor returns a group's cursor for changing it, made at this position if need be.
+func (s *Store) cursor(group string, t *topic, at Position) *cursor {
+	c := t.cursors[group]
+	if c == nil {
+		c = &cursor{Since: at}
+		s.addCursor(group, t, c)
+	}
+	s.unsaved.addCursor(t.ID, group)
+	return c
+}
+
+func (s *Store) addCursor(group string, t *topic, c *cursor) {
+	t.cursors = put(t.cursors, group, c)
+	s.groups[group] = put(s.groups[group], t.ID, c)
+}
+
+func (s *Store) dropCursor(group string, t *topic) {
+	delete(t.cursors, group)
+	if delete(s.groups[group], t.ID); len(s.groups[group]) == 0 {
+		delete(s.groups, group)
+	}
+	s.unsaved.addCursor(t.ID, group)
+}
+
+// put sets a key of a map that may be nil.
+func put[K comparable, V any](m map[K]V, key K, value V) map[K]V {
+	if m == nil {
+		m = map[K]V{}
+	}
+	m[key] = value
+	return m
+}
+
+// Offset returns the offset that a group has committed in a queue.
+func (s *Store) Offset(group string, id QueueID) (offset int64, committed bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if c := s.groups[group][id.Topic]; c != nil {
+		offset, committed = c.Offsets[id.Index]
+	}
+	return offset, committed
+}
+
+// ReadsSince returns where the log was when a group began to read a topic.
+func (s *Store) ReadsSince(group string, topic message.TopicID) (since Position, reads bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if c := s.groups[group][topic]; c != nil {
+		return c.Since, true
+	}
+	return 0, false
+}
+
+// TopicsOf returns the topics that a group reads, in no order.
+func (s *Store) TopicsOf(group string) (topics []*Topic) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for id := range s.groups[group] {
+		topics = append(topics, s.topics[id].Topic)
+	}
+	return topics
+}
+
+// GroupsOf returns the groups that read a topic, in no order.
+func (s *Store) GroupsOf(id message.TopicID) []string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if t := s.topics[id]; t != nil {
+		return slices.Collect(maps.Keys(t.cursors))
+	}
+	return nil
+}
+
+// A GroupQueue is a queue as one group reads it.
+type GroupQueue struct {
+	Group string
+	QueueID
+}
+
+// Commit stores offsets, each held within what its queue has. The command's body:
+//
+//	(bytes group | uvarint topic | uvarint queue | varint offset)*
+func (s *Store) Commit(offsets map[GroupQueue]int64) error {
+	var body []byte
+	for q, offset := range offsets {
+		body = binary.AppendVarint(q.append(command.AppendString(body, q.Group)), offset)
+	}
+	return s.commit(commitType, body)
+}
+
+func (id QueueID) append(b []byte) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(b, uint64(id.Topic)), uint64(id.Index))
+}
+
+func decodeQueueID(d *command.Decoder) QueueID {
+	return QueueID{message.TopicID(d.Uint()), int32(d.Uint())}
+}
+
+func (s *Store) applyCommits(at Position, body []byte) error {
+	d := command.NewDecoder(body)
+	for d.More() {
+		group, id, offset := d.Text(), decodeQueueID(&d), d.Int()
+		if t := s.topicOf(id); t != nil {
+			c := s.cursor(group, t, at)
+			c.Offsets = put(c.Offsets, id.Index, t.state(id.Index).Clamp(offset))
+		}
+	}
+	return d.Finish()
+}
+
+// Clamp returns the offset in [Min, Next] that is nearest to the given one.
+func (q QueueState) Clamp(offset int64) int64 { return min(max(offset, q.Min), q.Next) }
+
+// lockChange is the body of a command. An empty holder frees the queues.
+type lockChange struct {
+	Group  string    `json:"group"`
+	Holder string    `json:"holder,omitempty"`
+	Queues []QueueID `json:"queues"`
+}
+
+// SetHolder records who holds the locks of some queues; "" is nobody.
+func (s *Store) SetHolder(group, clientID string, queues []QueueID) error {
+	return s.commitJSON(lockType, lockChange{group, clientID, queues})
+}
+
+func (s *Store) applyLocks(at Position, change lockChange) {
+	for _, id := range change.Queues {
+		switch t := s.topicOf(id); {
+		case t == nil:
+		case change.Holder != "":
+			c := s.cursor(change.Group, t, at)
+			c.Holders = put(c.Holders, id.Index, change.Holder)
+		case t.cursors[change.Group] != nil:
+			delete(s.cursor(change.Group, t, at).Holders, id.Index)
+		}
+	}
+}
+
+// Holders returns the client that holds each locked queue.
+func (s *Store) Holders() map[GroupQueue]string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	holders := map[GroupQueue]string{}
+	for group, cursors := range s.groups {
+		for topic, c := range cursors {
+			for index, holder := range c.Holders {
+				holders[GroupQueue{group, QueueID{topic, index}}] = holder
+			}
+		}
+	}
+	return holders
+}
+
+// ForgetGroup drops a group's offsets. Its locks stay, since their holders may
+// still trust them. The command's body is the group's name in JSON.
+func (s *Store) ForgetGroup(group string) error { return s.commitJSON(forgetGroupType, group) }
+
+func (s *Store) applyForgetGroup(group string) {
+	for id, c := range s.groups[group] {
+		if c.Offsets = nil; len(c.Holders) == 0 {
+			s.dropCursor(group, s.topics[id])
+		}
+		s.unsaved.addCursor(id, group)
+	}
+}

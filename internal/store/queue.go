@@ -1,0 +1,139 @@
+package store
+
+import (
+	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+// A QueueID names a queue.
+type QueueID struct {
+	Topic message.TopicID `json:"topic"`
+	Index int32           `json:"index"`
+}
+
+// QueueState is a queue at one instant:
+//
+//	First <= Min <= Next
+type QueueState struct {
+	First int64 // the offset of the first message that it ever had, or will have
+	Min   int64 // of the oldest that has not expired
+	Next  int64 // of the next to come
+
+	FirstPosition Position // of the message at First, once there was one
+	// While Min < Next, the message at Min lies and was stored at or after these.
+	// They are exact until something expires.
+	HeadPosition Position
+	HeadTime     int64
+	LastTime     int64 // when the last message was stored; Unix milliseconds
+}
+
+type queue struct {
+	QueueState
+	// tail indexes the messages up to Next that no finished checkpoint holds.
+	tail    []Entry
+	savedTo int64         // the offset up to which checkpoints have been begun
+	unsaved bool          // it is in Store.unsaved
+	grown   chan struct{} // closed by the next message; nil while nobody waits
+}
+
+// ErrTopicGone is returned for a topic that was deleted after it was looked up.
+var ErrTopicGone = refusal.NoTopic.Errorf("the topic has just been deleted")
+
+// state returns the state of a queue, which need not have been used.
+func (t *topic) state(index int32) QueueState {
+	if q := t.used(index); q != nil {
+		return q.QueueState
+	}
+	var start int64
+	if int(index) < len(t.Starts) {
+		start = t.Starts[index]
+	}
+	return QueueState{First: start, Min: start, Next: start}
+}
+
+func (t *topic) used(index int32) *queue {
+	if int(index) < len(t.queues) {
+		return t.queues[index]
+	}
+	return nil
+}
+
+// queue returns a queue, setting it up on first use.
+func (t *topic) queue(index int32) *queue {
+	if q := t.used(index); q != nil {
+		return q
+	}
+	q := &queue{QueueState: t.state(index)}
+	q.savedTo = q.Next
+	if missing := int(index) + 1 - len(t.queues); missing > 0 {
+		t.queues = append(t.queues, make([]*queue, missing)...)
+	}
+	t.queues[index] = q
+	return q
+}
+
+func (q *queue) wake() {
+	if q != nil && q.grown != nil {
+		close(q.grown)
+		q.grown = nil
+	}
+}
+
+func (t *topic) wake() {
+	for _, q := range t.queues {
+		q.wake()
+	}
+}
+
+// topicOf returns the topic that has the queue, or nil.
+func (s *Store) topicOf(id QueueID) *topic {
+	if t := s.topics[id.Topic]; t != nil && 0 <= id.Index && id.Index < t.Span {
+		return t
+	}
+	return nil
+}
+
+// Queue returns the state of a queue.
+func (s *Store) Queue(id QueueID) (QueueState, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	t := s.topicOf(id)
+	if t == nil {
+		return QueueState{}, ErrTopicGone
+	}
+	return t.state(id.Index), nil
+}
+
+var alreadyGrown = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// Watch returns a channel that is closed when the queue has a message at the
+// offset, when its topic changes, or on [Store.Wake].
+func (s *Store) Watch(id QueueID, offset int64) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.topicOf(id)
+	if t == nil {
+		return alreadyGrown
+	}
+	q := t.queue(id.Index)
+	if q.Next > offset {
+		return alreadyGrown
+	}
+	if q.grown == nil {
+		q.grown = make(chan struct{})
+	}
+	return q.grown
+}
+
+// Wake ends every [Store.Watch] of a topic.
+func (s *Store) Wake(id message.TopicID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.topics[id]; t != nil {
+		t.wake()
+	}
+}

@@ -1,0 +1,64 @@
+package store
+
+import (
+	"github.com/gantrymq/gantry/internal/command"
+	"github.com/gantrymq/gantry/internal/commitlog"
+	"github.com/gantrymq/gantry/internal/message"
+)
+
+// Records that lie no further apart than readGapBytes are fetched together, up to
+// readAheadBytes at a time: copying a gap of that size costs about one system call.
+const (
+	readGapBytes   = 4 << 10
+	readAheadBytes = 256 << 10
+)
+
+// ErrTrimmed is returned for a message that expired and was deleted after its
+// entry was looked up.
+var ErrTrimmed = commitlog.ErrTrimmed
+
+type recordReader struct {
+	log    *commitlog.Reader
+	record message.Record
+}
+
+// Read checks and visits the records of a topic's entries, which are in log
+// order, until visit returns false. A record is valid during its visit.
+func (s *Store) Read(topic message.TopicID, entries []Entry, visit func(i int, r *message.Record) bool) error {
+	r := s.readers.Get().(*recordReader)
+	defer s.readers.Put(r)
+	defer r.log.Close()
+
+	var ahead Position
+	for i, e := range entries {
+		if e.Position >= ahead {
+			ahead = endOfRun(entries[i:])
+		}
+		stored, err := r.log.Read(e.Position, int(e.Size), ahead)
+		if err != nil {
+			return err
+		}
+		t, body, rest, err := command.Cut(stored)
+		switch {
+		case err != nil:
+			return r.log.Damage(e.Position, err.Error())
+		case t != recordType || len(rest) > 0 || r.record.Decode(body) != nil || r.record.Topic != topic:
+			return r.log.Damage(e.Position, "this is not the record that the index says")
+		case !visit(i, &r.record):
+			return nil
+		}
+	}
+	return nil
+}
+
+// endOfRun returns where the records that are worth reading with the first end.
+func endOfRun(entries []Entry) Position {
+	end := entries[0].Position
+	for _, e := range entries {
+		if e.Position > end+readGapBytes || e.Position > entries[0].Position+readAheadBytes {
+			break
+		}
+		end = e.Position + Position(e.Size)
+	}
+	return end
+}

@@ -1,0 +1,105 @@
+package store
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+
+	"github.com/gantrymq/gantry/internal/command"
+	"github.com/gantrymq/gantry/internal/message"
+)
+
+// The rows of a checkpoint. Numbers in keys are big-endian, so that they sort.
+//
+//	m                                     meta, JSON
+//	t u64 topic                           topic, JSON
+//	d name                                ghost, JSON
+//	c u64 topic, group                    cursor, JSON
+//	q u64 topic, u32 queue                QueueState, its fields as varints
+//	i u64 topic, u32 queue, u64 offset    the entries that end at that offset
+const (
+	metaTable   = 'm'
+	topicTable  = 't'
+	ghostTable  = 'd'
+	cursorTable = 'c'
+	queueTable  = 'q'
+	chunkTable  = 'i'
+
+	topicKeyBytes = 1 + 8
+	queueKeyBytes = topicKeyBytes + 4
+	chunkKeyBytes = queueKeyBytes + 8
+)
+
+func topicKey(table byte, id message.TopicID) []byte {
+	return binary.BigEndian.AppendUint64(append(make([]byte, 0, chunkKeyBytes), table), uint64(id))
+}
+
+func queueKey(table byte, id QueueID) []byte {
+	return binary.BigEndian.AppendUint32(topicKey(table, id.Topic), uint32(id.Index))
+}
+
+func chunkKey(id QueueID, lastOffset int64) []byte {
+	return binary.BigEndian.AppendUint64(queueKey(chunkTable, id), uint64(lastOffset))
+}
+
+func chunkOffset(key []byte) int64 { return int64(binary.BigEndian.Uint64(key[queueKeyBytes:])) }
+
+func (q QueueState) append(b []byte) []byte {
+	for _, v := range [...]int64{q.First, q.Min, q.Next, int64(q.FirstPosition), int64(q.HeadPosition), q.HeadTime, q.LastTime} {
+		b = binary.AppendVarint(b, v)
+	}
+	return b
+}
+
+func decodeQueueState(row []byte) (QueueState, error) {
+	d := command.NewDecoder(row)
+	q := QueueState{d.Int(), d.Int(), d.Int(), Position(d.Int()), Position(d.Int()), d.Int(), d.Int()}
+	return q, d.Finish()
+}
+
+var errOrphanRow = errors.New("the row belongs to no topic")
+
+// load reads all of the last checkpoint but its index chunks.
+func (s *Store) load() error {
+	owner := func(key []byte) *topic { return s.topics[message.TopicID(binary.BigEndian.Uint64(key[1:]))] }
+	for _, table := range []struct {
+		id   byte
+		load func(key, row []byte) error
+	}{
+		{metaTable, func(_, row []byte) error { return json.Unmarshal(row, &s.meta) }},
+		{topicTable, func(_, row []byte) error {
+			t := &topic{Topic: new(Topic)}
+			err := json.Unmarshal(row, t)
+			s.topics[t.ID], s.names[t.Name] = t, t.Topic
+			return err
+		}},
+		{ghostTable, func(key, row []byte) error {
+			g := new(ghost)
+			s.ghosts[string(key[1:])] = g
+			return json.Unmarshal(row, g)
+		}},
+		{cursorTable, func(key, row []byte) error {
+			t, c := owner(key), new(cursor)
+			if t == nil {
+				return errOrphanRow
+			}
+			s.addCursor(string(key[topicKeyBytes:]), t, c)
+			return json.Unmarshal(row, c)
+		}},
+		{queueTable, func(key, row []byte) (err error) {
+			t := owner(key)
+			if t == nil {
+				return errOrphanRow
+			}
+			q := t.queue(int32(binary.BigEndian.Uint32(key[topicKeyBytes:])))
+			q.QueueState, err = decodeQueueState(row)
+			q.savedTo = q.Next
+			return err
+		}},
+	} {
+		if err := s.replica.State().ScanTable(table.id, table.load); err != nil {
+			return err
+		}
+	}
+	return nil
+}

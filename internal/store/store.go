@@ -1,0 +1,102 @@
+// Package store is what applying a broker's log builds: its topics, an index of
+// each queue, and its groups' offsets and locks. Every change is a command in
+// the log, and applying one reads nothing but this state.
+package store
+
+import (
+	"log/slog"
+	"sync"
+
+	"github.com/gantrymq/gantry/internal/commitlog"
+	"github.com/gantrymq/gantry/internal/disk"
+	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/replica"
+)
+
+// Position is a place in the broker's log.
+type Position = commitlog.Position
+
+// Config describes a store.
+type Config struct {
+	FS           disk.FS
+	Dir          string
+	NodeID       uint64
+	SegmentBytes int64
+	Async        bool // see [replica.Config]
+	Logger       *slog.Logger
+}
+
+// A Store is safe for concurrent use. Its methods that change something return
+// once the change is applied, and so durable unless the store is asynchronous.
+type Store struct {
+	replica *replica.Group
+	readers sync.Pool // of *recordReader
+
+	// namesMu guards names. It is apart from mu so that looking up where to send
+	// never waits for messages being applied, and is taken after mu.
+	namesMu sync.RWMutex
+	names   map[string]*Topic
+
+	mu      sync.RWMutex // guards the fields below and all that they point to
+	meta    meta
+	topics  map[message.TopicID]*topic
+	groups  map[string]map[message.TopicID]*cursor
+	ghosts  map[string]*ghost
+	applied Position // nothing that is applied later lies before it
+	unsaved unsaved
+	record  message.Record // scratch for applying
+}
+
+// meta is the store's one row of counters.
+type meta struct {
+	CatalogRevision uint64 `json:"catalogRevision"`
+	LocalTopics     uint64 `json:"localTopics"`
+	GhostsSweptAt   int64  `json:"ghostsSweptAt"` // Unix milliseconds
+}
+
+// Create prepares the folder of a new store.
+func Create(fsys disk.FS, dir string) error { return replica.Create(fsys, dir) }
+
+// Open loads the last checkpoint and replays the log after it.
+func Open(cfg Config) (*Store, error) {
+	group, err := replica.Open(replica.Config{
+		FS: cfg.FS, Dir: cfg.Dir, NodeID: cfg.NodeID, SegmentBytes: cfg.SegmentBytes,
+		CacheBytes: 8 << 20, Async: cfg.Async, Logger: cfg.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		replica: group,
+		names:   map[string]*Topic{},
+		topics:  map[message.TopicID]*topic{},
+		groups:  map[string]map[message.TopicID]*cursor{},
+		ghosts:  map[string]*ghost{},
+		unsaved: newUnsaved(),
+	}
+	s.readers.New = func() any { return &recordReader{log: group.Log().NewReader()} }
+	if err = s.load(); err == nil {
+		err = group.Start((*machine)(s))
+	}
+	if err != nil {
+		_ = group.Close() // it would only repeat err
+		return nil, err
+	}
+	s.applied = group.Log().Bounds().End
+	return s, nil
+}
+
+// Close checkpoints the store and closes its files.
+func (s *Store) Close() error { return s.replica.Close() }
+
+// Err returns why nothing could be written now, or nil.
+func (s *Store) Err() error { return s.replica.Err() }
+
+// Usage measures the volume that the store is on.
+func (s *Store) Usage() disk.Usage { return s.replica.Usage() }
+
+// LogSpan returns the positions that the log holds, and its size on disk.
+func (s *Store) LogSpan() (start, end Position, bytes int64) {
+	bounds := s.replica.Log().Bounds()
+	return bounds.Start, bounds.End, s.replica.Log().Bytes()
+}

@@ -1,0 +1,169 @@
+package store
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/message"
+)
+
+// Topics that the broker makes for itself are numbered from here, out of the way
+// of the catalog's.
+const firstLocalTopic message.TopicID = 1 << 62
+
+// A Topic is what a broker needs to know of one. It is never changed, only
+// replaced. Its JSON is part of the disk format.
+type Topic struct {
+	// ID is the catalog's. To make a topic of the broker's own, leave it 0.
+	ID          message.TopicID `json:"id"`
+	Name        string          `json:"name"`
+	Revision    uint64          `json:"revision,omitempty"` // the catalog's
+	ReadQueues  int32           `json:"read"`
+	WriteQueues int32           `json:"write"`
+	Readable    bool            `json:"readable,omitempty"`
+	Writable    bool            `json:"writable,omitempty"`
+	Retention   time.Duration   `json:"retention,omitempty"`
+	// Span counts the queues that a topic of this name has ever had, and that
+	// clients with old routes may still name. The store sets it.
+	Span int32 `json:"span,omitempty"`
+}
+
+// Local reports whether the broker made the topic for itself.
+func (t *Topic) Local() bool { return t.ID >= firstLocalTopic }
+
+// LiveQueues counts the queues that take messages. A queue that cannot be read
+// takes none, or they would be stranded.
+func (t *Topic) LiveQueues() int32 { return min(t.ReadQueues, t.WriteQueues) }
+
+type topic struct {
+	*Topic
+	// Starts are where a deleted topic of this name ended; 0 for the queues past them.
+	Starts  []int64  `json:"starts,omitempty"`
+	queues  []*queue // nil until first used
+	cursors map[string]*cursor
+}
+
+// A ghost is what is left of a deleted topic. Running clients know a topic by
+// name and keep their offsets, so its successor's queues start where its own ended.
+type ghost struct {
+	Ends      []int64 `json:"ends"`
+	DeletedAt int64   `json:"deletedAt"` // Unix milliseconds
+}
+
+// Ghosts older than ghostLife go with a change to some topic, at most once a ghostSweep.
+const (
+	ghostLife  = 30 * 24 * time.Hour
+	ghostSweep = 24 * time.Hour
+)
+
+// Topic returns a topic, or nil.
+func (s *Store) Topic(name string) *Topic {
+	s.namesMu.RLock()
+	defer s.namesMu.RUnlock()
+	return s.names[name]
+}
+
+// Topics returns every topic, in no order.
+func (s *Store) Topics() []*Topic {
+	s.namesMu.RLock()
+	defer s.namesMu.RUnlock()
+	return slices.AppendSeq(make([]*Topic, 0, len(s.names)), maps.Values(s.names))
+}
+
+// CatalogRevision returns how far the topics reflect the catalog.
+func (s *Store) CatalogRevision() uint64 {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.meta.CatalogRevision
+}
+
+// TopicChanges is the body of a command. Drops come first.
+type TopicChanges struct {
+	Drop            []string `json:"drop,omitempty"` // with their messages, offsets and locks
+	Put             []Topic  `json:"put,omitempty"`
+	At              int64    `json:"at"` // Unix milliseconds
+	CatalogRevision uint64   `json:"catalogRevision,omitempty"`
+}
+
+// ChangeTopics creates, updates and deletes topics.
+func (s *Store) ChangeTopics(changes TopicChanges) error {
+	return s.commitJSON(changeTopicsType, changes)
+}
+
+func (s *Store) applyTopicChanges(changes TopicChanges) {
+	s.namesMu.Lock()
+	defer s.namesMu.Unlock()
+	for _, name := range changes.Drop {
+		s.dropTopic(name, changes.At)
+	}
+	for _, t := range changes.Put {
+		s.putTopic(t, changes.At)
+	}
+	if changes.At-s.meta.GhostsSweptAt >= ghostSweep.Milliseconds() {
+		s.meta.GhostsSweptAt = changes.At
+		s.dropGhosts(changes.At - ghostLife.Milliseconds())
+	}
+	s.meta.CatalogRevision = max(s.meta.CatalogRevision, changes.CatalogRevision)
+}
+
+func (s *Store) putTopic(spec Topic, at int64) {
+	old := s.names[spec.Name]
+	switch {
+	case spec.ID == 0 && old != nil:
+		spec.ID = old.ID
+	case spec.ID == 0:
+		spec.ID = firstLocalTopic + message.TopicID(s.meta.LocalTopics)
+		s.meta.LocalTopics++
+	case old != nil && old.ID != spec.ID:
+		s.dropTopic(spec.Name, at)
+	}
+	t := s.topics[spec.ID]
+	if t == nil {
+		t = &topic{Topic: &Topic{}}
+		if g := s.ghosts[spec.Name]; g != nil {
+			t.Starts, t.Span = g.Ends, int32(len(g.Ends))
+			s.setGhost(spec.Name, nil)
+		}
+		s.topics[spec.ID] = t
+	}
+	spec.Span = max(t.Span, spec.ReadQueues, spec.WriteQueues)
+	t.Topic, s.names[spec.Name] = &spec, &spec
+	s.unsaved.addTopic(spec.ID)
+	t.wake()
+}
+
+func (s *Store) dropTopic(name string, at int64) {
+	spec := s.names[name]
+	if spec == nil {
+		return
+	}
+	t := s.topics[spec.ID]
+	ends := make([]int64, t.Span)
+	for i := range t.Span {
+		ends[i] = t.state(i).Next
+	}
+	s.setGhost(name, &ghost{Ends: ends, DeletedAt: at})
+	for group := range t.cursors {
+		s.dropCursor(group, t)
+	}
+	delete(s.topics, spec.ID)
+	delete(s.names, name)
+	s.unsaved.addTopic(spec.ID)
+	t.wake()
+}
+
+func (s *Store) setGhost(name string, g *ghost) {
+	if s.ghosts[name] = g; g == nil {
+		delete(s.ghosts, name)
+	}
+	s.unsaved.addGhost(name)
+}
+
+func (s *Store) dropGhosts(before int64) {
+	for name, g := range s.ghosts {
+		if g.DeletedAt < before {
+			s.setGhost(name, nil)
+		}
+	}
+}

@@ -1,0 +1,62 @@
+// Package suggest finds the word that somebody meant to type.
+package suggest
+
+import (
+	"iter"
+	"strings"
+)
+
+// Nearest returns the candidate that word is most likely a slip for, or "". Case
+// and the choice of separators count for nothing.
+func Nearest(word string, candidates iter.Seq[string]) (nearest string) {
+	word = Fold(word)
+	best := min(1+len(word)/5, 3)
+	for candidate := range candidates {
+		if d := Distance(word, Fold(candidate), best); d < best || d == best && (nearest == "" || candidate < nearest) {
+			best, nearest = d, candidate
+		}
+	}
+	return nearest
+}
+
+// DidYouMean returns "; did you mean X?" for the nearest candidate, or "".
+func DidYouMean(word string, candidates iter.Seq[string]) string {
+	if nearest := Nearest(word, candidates); nearest != "" {
+		return "; did you mean " + nearest + "?"
+	}
+	return ""
+}
+
+// Fold lowers a word's case and drops its separators.
+func Fold(word string) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune("-_. ", r) {
+			return -1
+		}
+		return r
+	}, strings.ToLower(word))
+}
+
+// Distance counts the bytes to insert, delete, replace or swap with a neighbour to
+// turn a into b. Beyond limit it may return any larger number.
+func Distance(a, b string, limit int) int {
+	if len(a)-len(b) > limit || len(b)-len(a) > limit {
+		return limit + 1
+	}
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	if len(a) == 0 || len(b) == 0 {
+		return len(a) + len(b)
+	}
+	if limit == 0 {
+		return 1
+	}
+	// The limit is small, so trying each edit is cheaper than filling a table.
+	best := Distance(a[1:], b[1:], limit-1)
+	best = min(best, Distance(a[1:], b, limit-1), Distance(a, b[1:], limit-1))
+	if len(a) > 1 && len(b) > 1 && a[0] == b[1] && a[1] == b[0] {
+		best = min(best, Distance(a[2:], b[2:], limit-1))
+	}
+	return best + 1
+}
