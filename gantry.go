@@ -46,6 +46,18 @@ type Config struct {
 	AsyncFlush bool
 	// DisableAutoCreateTopics refuses a send to a topic that does not exist.
 	DisableAutoCreateTopics bool
+	// DisableAutoCreateGroups refuses a consumer whose group does not exist.
+	DisableAutoCreateGroups bool
+	// PolicyFile replaces the stored policy if the file has changed since it was
+	// last loaded.
+	PolicyFile string
+	// Policy, if set, judges each change to a topic beside the stored policy.
+	Policy Policy
+	// ResizeSettle is how long a resize allows clients for acting on a changed
+	// route. The default, a minute, suits the clients' own defaults.
+	ResizeSettle time.Duration
+	// MaxMessageBytes bounds a message's body; the default is 4 MiB.
+	MaxMessageBytes int64
 	// OrderConfRoutes puts a topic's order conf in its route, where it overrides
 	// the topic's queue counts and permission for producers.
 	OrderConfRoutes bool
@@ -74,6 +86,8 @@ func Start(cfg Config) (*Node, error) {
 		Advertise: cfg.Advertise, AdvertiseBrokerPort: cfg.AdvertiseBrokerPort, Insecure: cfg.Insecure,
 		ClusterName: cfg.ClusterName, BrokerName: cfg.BrokerName,
 		AsyncFlush: cfg.AsyncFlush, DisableAutoCreateTopics: cfg.DisableAutoCreateTopics, OrderConfRoutes: cfg.OrderConfRoutes,
+		DisableAutoCreateGroups: cfg.DisableAutoCreateGroups, PolicyFile: cfg.PolicyFile, Policy: veto(cfg.Policy),
+		ResizeSettle: cfg.ResizeSettle, MaxMessageBytes: cfg.MaxMessageBytes,
 		Retention: cfg.Retention, MaxLogBytes: cfg.MaxLogBytes,
 		Profiling: cfg.Profiling, Logger: cfg.Logger,
 	})

@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/gantrymq/gantry/internal/broker"
@@ -8,22 +10,22 @@ import (
 	"github.com/gantrymq/gantry/internal/refusal"
 )
 
-// PutGroup creates a group or replaces its settings.
-func (a *Admin) PutGroup(by catalog.Origin, name string, settings catalog.GroupSettings) error {
-	if err := a.catalog.PutGroup(by, name, settings); err != nil {
+// PutGroup creates a group or updates it; see [catalog.Catalog.PutGroup].
+func (a *Admin) PutGroup(req catalog.Request, name string, edit func(*catalog.GroupSettings)) error {
+	if err := a.catalog.PutGroup(req, name, edit); err != nil || req.DryRun != nil {
 		return err
 	}
 	// A retry topic that exists grows to the new count.
 	if _, err := a.broker.Topic(catalog.RetryPrefix + name); refusal.ReasonOf(err) == refusal.NoTopic {
 		return nil
 	}
-	_, err := a.broker.GroupTopic(by, catalog.RetryPrefix+name)
+	_, err := a.broker.GroupTopic(req.By, catalog.RetryPrefix+name)
 	return err
 }
 
 // DeleteGroup deletes a group's settings, and if asked its offsets.
-func (a *Admin) DeleteGroup(by catalog.Origin, name string, withOffsets bool) error {
-	if err := a.catalog.DeleteGroup(by, name); err != nil || !withOffsets {
+func (a *Admin) DeleteGroup(req catalog.Request, name string, withOffsets bool) error {
+	if err := a.catalog.DeleteGroup(req, name); err != nil || !withOffsets || req.DryRun != nil {
 		return err
 	}
 	return a.broker.ForgetOffsets(name)
@@ -41,7 +43,16 @@ type Reset struct {
 }
 
 // ResetOffsets carries out a reset, and returns the new offsets by queue.
-func (a *Admin) ResetOffsets(by catalog.Origin, r Reset) (map[int32]int64, error) {
+func (a *Admin) ResetOffsets(req catalog.Request, r Reset) (map[int32]int64, error) {
+	var moves []string
+	offsets, err := a.resetOffsets(req, r, func(p broker.Progress, target int64) {
+		moves = append(moves, fmt.Sprintf("queue %d from %d to %d", p.Queue.Index, p.Committed, target))
+	})
+	e := catalog.Event{Action: catalog.ResetGroup, Subject: r.Group, Message: "in " + r.Topic + ": " + strings.Join(moves, ", ")}
+	return offsets, a.record(req, e, err)
+}
+
+func (a *Admin) resetOffsets(req catalog.Request, r Reset, moved func(broker.Progress, int64)) (map[int32]int64, error) {
 	t, err := a.broker.Topic(r.Topic)
 	if err != nil {
 		return nil, err
@@ -61,7 +72,7 @@ func (a *Admin) ResetOffsets(by catalog.Origin, r Reset) (map[int32]int64, error
 	}
 	offsets := map[int32]int64{}
 	for _, p := range progress {
-		target, err := a.resetTarget(by, r, p)
+		target, err := a.resetTarget(req.By, r, p)
 		if err != nil {
 			return nil, err
 		}
@@ -69,6 +80,10 @@ func (a *Admin) ResetOffsets(by catalog.Origin, r Reset) (map[int32]int64, error
 			target = min(target, p.Committed)
 		}
 		offsets[p.Queue.Index] = target
+		moved(p, target)
+	}
+	if req.DryRun != nil {
+		return offsets, nil
 	}
 	return offsets, a.broker.ResetOffsets(r.Group, t, offsets)
 }

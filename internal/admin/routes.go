@@ -8,10 +8,15 @@ import (
 )
 
 // Route returns a topic as clients should see it.
-func (a *Admin) Route(name string) (*catalog.Topic, error) {
+func (a *Admin) Route(by catalog.Origin, name string) (*catalog.Topic, error) {
 	t := a.Topic(name)
 	if t == nil {
+		a.unknown.note(name, by.Host(), a.cfg.Now())
 		return nil, refusal.NoTopic.Errorf("topic %.127s does not exist", name)
+	}
+	// No producer may learn an ordered topic's new count before the funnel is on.
+	if p, _ := t.On(a.catalog.BrokerName()); p.In(catalog.Funnelling) {
+		_ = a.broker.FollowCatalog() // a broker that cannot write takes no sends either
 	}
 	if drainedAt := a.drainedAt.Load(); drainedAt == 0 || t.Revision > drainedAt {
 		return t, nil
@@ -28,14 +33,16 @@ func (a *Admin) Route(name string) (*catalog.Topic, error) {
 // its topics, and returns how many those are. Hiding it moves producers away,
 // while sends that still arrive are taken. That lasts until a restart, which is
 // what it usually prepares for, and for each topic until it is next changed.
-func (a *Admin) AdvertiseWrites(brokerName string, shown bool) int {
+func (a *Admin) AdvertiseWrites(by catalog.Origin, brokerName string, shown bool) (int, error) {
 	if brokerName != a.catalog.BrokerName() {
-		return 0
+		return 0, nil
 	}
+	e := catalog.Event{By: by, Action: catalog.UpdateBroker, Subject: brokerName, Message: "routes show it as writable"}
 	if shown {
 		a.drainedAt.Store(0)
 	} else {
 		a.drainedAt.Store(a.catalog.Revision())
+		e.Message = "routes show it as read-only"
 	}
-	return len(a.Topics())
+	return len(a.Topics()), a.catalog.Record(e, nil)
 }

@@ -40,15 +40,55 @@ func (a *Admin) Topics() []*catalog.Topic {
 	return topics
 }
 
-// PutTopic creates or updates a topic, and returns once that is in force on the broker.
-func (a *Admin) PutTopic(by catalog.Origin, change catalog.TopicChange) error {
+// A Result is what a change did to a topic, or in a dry run would do.
+type Result struct {
+	catalog.Outcome
+	// Resize is the resize that is under way afterwards, if one is.
+	Resize *ResizeStatus
+	// Dropped counts the messages that were given up: the unread ones of a forced
+	// shrink, or all of a purged or deleted topic.
+	Dropped int64
+}
+
+// withUsage adds to a request how the topic is being used.
+func (a *Admin) withUsage(req catalog.Request, topic string) (_ catalog.Request, err error) {
+	if a.catalog.Topic(topic) == nil {
+		return req, nil
+	}
+	t, err := a.broker.Topic(topic)
+	if err == nil {
+		req.Usage, err = a.broker.Usage(t)
+	}
+	if refusal.ReasonOf(err) == refusal.NoTopic {
+		return req, nil
+	}
+	return req, err
+}
+
+// PutTopic creates, updates or resizes a topic, and returns once that is in force
+// on the broker. A resize may go on after that.
+func (a *Admin) PutTopic(req catalog.Request, change catalog.TopicChange) (r Result, err error) {
 	if group, ofGroup := catalog.OwningGroup(change.Name); ofGroup {
-		return a.putGroupTopic(by, group, change)
+		return r, a.putGroupTopic(req, group, change)
 	}
-	if _, err := a.catalog.PutTopic(by, change); err != nil {
-		return err
+	a.resizing.Lock()
+	defer a.resizing.Unlock()
+	if req, err = a.withUsage(req, change.Name); err != nil {
+		return r, err
 	}
-	return a.follow()
+	if r.Outcome, err = a.catalog.PutTopic(req, change); err != nil {
+		return r, err
+	}
+	if req.DryRun != nil {
+		return r, a.foreseeResize(&r)
+	}
+	if err := a.follow(); err != nil {
+		return r, err
+	}
+	if remarks := r.Remarks(); len(remarks) > 0 {
+		a.cfg.Logger.Warn("changed a topic", "topic", change.Name, "warning", strings.Join(remarks, "; "))
+	}
+	return r, a.beginResize(&r)
 }
 
 func (a *Admin) follow() error {
@@ -60,28 +100,82 @@ func (a *Admin) follow() error {
 
 // putGroupTopic accepts only what a group's topic is anyway, which lets through
 // the scripts that open a dead-letter topic for reading.
-func (a *Admin) putGroupTopic(by catalog.Origin, group string, change catalog.TopicChange) error {
+func (a *Admin) putGroupTopic(req catalog.Request, group string, change catalog.TopicChange) error {
 	queues := a.broker.GroupTopicQueues(change.Name)
 	if differs(change.ReadQueues, queues) || differs(change.WriteQueues, queues) ||
-		differs(change.Perm, catalog.PermRead|catalog.PermWrite) || differs(change.Ordered, false) || len(change.Attributes) > 0 {
-		return refusal.Denied.Errorf("%s belongs to group %s and cannot be changed: it has %d read and write queues and permission 6",
-			change.Name, group, queues)
+		differs(change.Perm, catalog.PermRead|catalog.PermWrite) || differs(change.Ordered, false) ||
+		differs(change.Retention, 0) || differs(change.Owner, "") || differs(change.Description, "") ||
+		len(change.Attributes)+len(change.Labels) > 0 || change.MustBeNew {
+		return a.record(req, catalog.Event{Action: catalog.UpdateTopic, Subject: change.Name}, refusal.Denied.Errorf(
+			"the name %.127s belongs to group %.120s, and that topic cannot be changed: it has %d read and write queues and permission 6",
+			change.Name, group, queues))
 	}
-	_, err := a.broker.GroupTopic(by, change.Name)
+	if req.DryRun != nil {
+		return nil
+	}
+	_, err := a.broker.GroupTopic(req.By, change.Name)
 	return err
+}
+
+// record adds to the audit trail what was done outside the catalog, or with err
+// was refused, and returns err.
+func (a *Admin) record(req catalog.Request, e catalog.Event, err error) error {
+	if e.By = req.By; req.DryRun != nil {
+		return err
+	}
+	return a.catalog.Record(e, err)
 }
 
 func differs[T comparable](asked *T, is T) bool { return asked != nil && *asked != is }
 
-// DeleteTopic deletes a topic with its messages and offsets.
-func (a *Admin) DeleteTopic(by catalog.Origin, name string) error {
-	if _, ofGroup := catalog.OwningGroup(name); ofGroup {
-		return a.broker.DeleteGroupTopic(name)
+// DeleteTopic deletes a topic with its messages and offsets. If there is none, the
+// result has no action.
+func (a *Admin) DeleteTopic(req catalog.Request, name string) (r Result, err error) {
+	_, ofGroup := catalog.OwningGroup(name)
+	if t, err := a.broker.Topic(name); err == nil {
+		r.Dropped = a.broker.Messages(t)
+	} else if ofGroup {
+		return r, nil
 	}
-	if err := a.catalog.DeleteTopic(by, name); err != nil {
-		return err
+	if ofGroup {
+		r.Action, r.Before = catalog.DeleteTopic, a.Topic(name)
+		if req.DryRun == nil {
+			err = a.broker.DeleteGroupTopic(name)
+		}
+		return r, a.record(req, catalog.Event{Action: r.Action, Subject: name, TopicBefore: r.Before}, err)
 	}
-	return a.follow()
+	if req, err = a.withUsage(req, name); err != nil {
+		return r, err
+	}
+	if r.Outcome, err = a.catalog.DeleteTopic(req, name); err != nil || req.DryRun != nil {
+		return r, err
+	}
+	return r, a.follow()
+}
+
+// PurgeTopic drops all of a topic's messages, read or not. Offsets go on from
+// where they were.
+func (a *Admin) PurgeTopic(req catalog.Request, name string) (r Result, err error) {
+	if _, ofGroup := catalog.OwningGroup(name); !ofGroup {
+		if req, err = a.withUsage(req, name); err == nil {
+			r.Outcome, err = a.catalog.ApprovePurge(req, name)
+		}
+	} else if _, err = a.broker.Topic(name); err == nil {
+		r.Outcome = catalog.Outcome{Action: catalog.PurgeTopic, Before: a.Topic(name), After: a.Topic(name)}
+		err = a.record(req, catalog.Event{Action: r.Action, Subject: name}, nil)
+	}
+	if err != nil {
+		return r, err
+	}
+	t, err := a.broker.Topic(name)
+	switch {
+	case err != nil:
+	case req.DryRun != nil:
+		r.Dropped = a.broker.Messages(t)
+	default:
+		r.Dropped, err = a.broker.Purge(t, 0)
+	}
+	return r, err
 }
 
 // Queues returns the state of each of a topic's read and write queues.

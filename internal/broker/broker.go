@@ -30,15 +30,16 @@ type (
 
 // Config describes a broker.
 type Config struct {
-	FS          disk.FS
-	Dir         string
-	NodeID      uint64
-	Catalog     *catalog.Catalog
-	Async       bool          // acknowledge before syncing
-	Retention   time.Duration // of topics that have none of their own
-	MaxLogBytes int64         // 0 is no cap
-	Now         func() time.Time
-	Logger      *slog.Logger
+	FS           disk.FS
+	Dir          string
+	NodeID       uint64
+	Catalog      *catalog.Catalog
+	Async        bool          // acknowledge before syncing
+	Retention    time.Duration // of topics that have none of their own
+	MaxLogBytes  int64         // 0 is no cap
+	MaxBodyBytes int           // of a message as it is sent, or of a whole batch
+	Now          func() time.Time
+	Logger       *slog.Logger
 }
 
 // A Broker is safe for concurrent use.
@@ -48,11 +49,12 @@ type Broker struct {
 	store   *store.Store
 	space   space
 
-	following sync.Mutex // held while topics are copied from the catalog or made locally
-	groups    groups
-	offsets   offsets
-	locks     [lockStripes]lockStripe
-	heldPulls atomic.Int32
+	following  sync.Mutex // held while topics are copied from the catalog or made locally
+	groups     groups
+	offsets    offsets
+	locks      [lockStripes]lockStripe
+	heldPulls  atomic.Int32
+	staleSends sync.Map // of time.Time, by the name of a topic that is funnelling
 
 	startedAt       time.Time
 	stored, fetched meter

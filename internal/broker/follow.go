@@ -39,6 +39,7 @@ func (b *Broker) FollowCatalog() error {
 				ID: want.ID, Name: name, Revision: want.Revision, Retention: want.Retention,
 				ReadQueues: p.ReadQueues, WriteQueues: p.WriteQueues,
 				Readable: p.Perm.Has(catalog.PermRead), Writable: p.Perm.Has(catalog.PermWrite),
+				Funnel: p.In(catalog.Funnelling),
 			})
 		}
 		if len(changes.Drop)+len(changes.Put) == followBatch {

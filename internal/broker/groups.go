@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gantrymq/gantry/internal/filter"
+	"github.com/gantrymq/gantry/internal/message"
 	"github.com/gantrymq/gantry/internal/refusal"
 	"github.com/gantrymq/gantry/internal/store"
 )
@@ -25,6 +27,36 @@ type group struct {
 	resets  map[store.QueueID]*reset
 	pulled  map[store.QueueID]int64 // where the last pull of each queue ended
 	fetched meter
+
+	wants map[string]filter.Tags // by topic: what any member that shares its queues wants
+	// received is the offset of each broadcasting member's last pull, by queue.
+	received   map[*Session]map[store.QueueID]int64
+	passed     map[message.TopicID]uint64 // the revision of the last barrier known to be passed
+	held       map[store.QueueID]string   // why a queue's reader is being kept waiting
+	logged     map[string]bool            // the problems that it had when last reviewed
+	unreviewed bool                       // members have come, gone or spoken since
+}
+
+func newGroup() *group {
+	return &group{
+		members: map[*Session]*Member{}, resets: map[store.QueueID]*reset{}, pulled: map[store.QueueID]int64{},
+		received: map[*Session]map[store.QueueID]int64{}, passed: map[message.TopicID]uint64{}, held: map[store.QueueID]string{},
+	}
+}
+
+func (g *group) membersChanged() {
+	g.wants, g.unreviewed = map[string]filter.Tags{}, true
+	for _, m := range g.members {
+		for topic, sub := range m.Subscriptions {
+			if m.Broadcast || sub.Err != nil {
+				continue
+			}
+			if others, wanted := g.wants[topic]; wanted {
+				sub.Tags = others.Or(sub.Tags)
+			}
+			g.wants[topic] = sub.Tags
+		}
+	}
 }
 
 // join reports whether the group's queues have to be divided again.
@@ -36,7 +68,7 @@ func (gs *groups) join(name string, s *Session, m *Member) (changed bool, err er
 	}
 	g := gs.byName[name]
 	if g == nil {
-		g = &group{members: map[*Session]*Member{}, resets: map[store.QueueID]*reset{}, pulled: map[store.QueueID]int64{}}
+		g = newGroup()
 		g.fetched.sample(m.seenAt)
 		gs.byName[name] = g
 	}
@@ -45,6 +77,7 @@ func (gs *groups) join(name string, s *Session, m *Member) (changed bool, err er
 	}
 	old := g.members[s]
 	g.members[s], s.joined[name] = m, struct{}{}
+	g.membersChanged()
 	sameTopics := func(Subscription, Subscription) bool { return true }
 	return old == nil || old.ClientID != m.ClientID || !maps.EqualFunc(old.Subscriptions, m.Subscriptions, sameTopics), nil
 }
@@ -65,7 +98,9 @@ func (gs *groups) leave(s *Session, chosen func(group string) bool) (left []stri
 func (gs *groups) remove(name string, s *Session) {
 	delete(s.joined, name)
 	g := gs.byName[name]
-	if delete(g.members, s); len(g.members) == 0 {
+	delete(g.members, s)
+	delete(g.received, s)
+	if g.membersChanged(); len(g.members) == 0 {
 		delete(gs.byName, name)
 	}
 }
@@ -86,13 +121,9 @@ func (gs *groups) sweep(now time.Time) (changed []string) {
 	return slices.Compact(changed)
 }
 
-func (gs *groups) member(name string, s *Session) *Member {
-	gs.mu.RLock()
-	defer gs.mu.RUnlock()
-	if g := gs.byName[name]; g != nil {
-		return g.members[s]
-	}
-	return nil
+func (gs *groups) member(name string, s *Session) (m *Member) {
+	gs.read(name, func(g *group) { m = g.members[s] })
+	return m
 }
 
 func (gs *groups) members(name string) []*Member {
@@ -122,30 +153,39 @@ func (gs *groups) subscribers(topic string) (names []string) {
 	return names
 }
 
-func (gs *groups) notePull(q store.GroupQueue, next int64, messages int) {
-	gs.mu.Lock()
-	defer gs.mu.Unlock()
-	if g := gs.byName[q.Group]; g != nil {
-		g.pulled[q.QueueID] = next
-		g.fetched.add(messages)
+// wants returns what the members that share a topic's queues want of it between
+// them, and false if there are none.
+func (gs *groups) wants(name, topic string) (tags filter.Tags, wanted bool) {
+	gs.read(name, func(g *group) { tags, wanted = g.wants[topic] })
+	return tags, wanted
+}
+
+// lastPull returns where a queue's last pull ended, and why it was held if it was.
+func (gs *groups) lastPull(q store.GroupQueue) (next int64, held string) {
+	gs.read(q.Group, func(g *group) { next, held = g.pulled[q.QueueID], g.held[q.QueueID] })
+	return next, held
+}
+
+// read visits a group if it has members.
+func (gs *groups) read(name string, visit func(*group)) {
+	gs.mu.RLock()
+	defer gs.mu.RUnlock()
+	if g := gs.byName[name]; g != nil {
+		visit(g)
 	}
 }
 
-func (gs *groups) pulled(q store.GroupQueue) int64 {
-	gs.mu.RLock()
-	defer gs.mu.RUnlock()
-	if g := gs.byName[q.Group]; g != nil {
-		return g.pulled[q.QueueID]
+// update changes a group if it has members.
+func (gs *groups) update(name string, change func(*group)) {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	if g := gs.byName[name]; g != nil {
+		change(g)
 	}
-	return 0
 }
 
 // GroupTraffic measures what a group has fetched since it last had no members.
-func (b *Broker) GroupTraffic(name string) Traffic {
-	b.groups.mu.RLock()
-	defer b.groups.mu.RUnlock()
-	if g := b.groups.byName[name]; g != nil {
-		return g.fetched.read(b.cfg.Now())
-	}
-	return Traffic{}
+func (b *Broker) GroupTraffic(name string) (t Traffic) {
+	b.groups.read(name, func(g *group) { t = g.fetched.read(b.cfg.Now()) })
+	return t
 }

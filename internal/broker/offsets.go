@@ -163,6 +163,7 @@ type Progress struct {
 	// LastConsumedAt is when the message before Committed was stored, in Unix
 	// milliseconds, or 0.
 	LastConsumedAt int64
+	Held           string // why its reader is being kept waiting, if it is
 }
 
 // Progress returns a group's place in each readable queue of the named topics,
@@ -185,7 +186,8 @@ func (b *Broker) Progress(group string, topics ...string) (all []Progress, err e
 			}
 			committed, _ := b.offset(q)
 			p.Committed = p.State.Clamp(committed)
-			p.Pulled = max(p.Committed, p.State.Clamp(b.groups.pulled(q)))
+			p.Pulled, p.Held = b.groups.lastPull(q)
+			p.Pulled = max(p.Committed, p.State.Clamp(p.Pulled))
 			last, _, err := b.store.Entry(q.QueueID, p.Committed-1)
 			if err != nil {
 				return nil, err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/gantrymq/gantry/internal/catalog"
 	"github.com/gantrymq/gantry/internal/filter"
 	"github.com/gantrymq/gantry/internal/message"
 	"github.com/gantrymq/gantry/internal/refusal"
@@ -20,6 +19,8 @@ const (
 	// Clients give up on a pull after 30 s.
 	maxHold      = 25 * time.Second
 	maxHeldPulls = 32768
+	// A pull that waits for its group, and not for a message, looks again this often.
+	holdRecheck = 100 * time.Millisecond
 )
 
 // A PullRequest asks for a queue's messages from an offset on.
@@ -45,7 +46,7 @@ type PullStatus int
 // The ways for a pull to end.
 const (
 	Found       PullStatus = iota
-	NothingNew             // the offset is the queue's end
+	NothingNew             // the offset is the queue's end, or the queue is held there
 	NoMatch                // messages were passed over, and there may be more
 	OffsetMoved            // the offset is outside the queue, or the group has been reset
 )
@@ -75,7 +76,7 @@ type Pull struct {
 // OpenPull checks a pull and stores the offset that it commits.
 func (s *Session) OpenPull(req PullRequest) (*Pull, error) {
 	b := s.broker
-	if err := catalog.CheckGroupName(req.Group); err != nil {
+	if err := b.catalog.AdmitsGroup(req.Group); err != nil {
 		return nil, err
 	}
 	if req.MaxMessages < 1 {
@@ -95,45 +96,38 @@ func (s *Session) OpenPull(req PullRequest) (*Pull, error) {
 		return nil, refusal.NoPermission.Errorf("group %s may not broadcast: its consumeBroadcastEnable is false", req.Group)
 	}
 	p := &Pull{session: s, req: req, id: id, offset: req.Offset}
-	if _, err := p.filter(); err != nil {
+	if _, err := p.interest(); err != nil {
 		return nil, err
 	}
-	if req.Commit >= 0 {
-		if err := b.commit(s.origin, store.GroupQueue{Group: req.Group, QueueID: id}, req.Commit); err != nil {
-			return nil, err
+	switch {
+	case req.Commit >= 0:
+		err = b.commit(s.origin, p.groupQueue(), req.Commit)
+	case member != nil && member.Broadcast:
+		b.groups.update(req.Group, func(g *group) { g.noteReceived(s, id, req.Offset) })
+	case member != nil:
+		// A member that starts at the end of a quiet queue may never commit there.
+		// That would read as not having begun, and hold up barriers and shrinks.
+		if _, committed := b.offset(p.groupQueue()); !committed {
+			err = b.commit(s.origin, p.groupQueue(), req.Offset)
 		}
 	}
-	return p, nil
-}
-
-// filter returns what the reader wants now. When the broker cannot be sure, as
-// after a restart and before the next heartbeat, a reader that checks tags gets
-// everything. That costs only traffic, where a guess could skip messages.
-func (p *Pull) filter() (filter.Tags, error) {
-	if p.req.Filter != nil {
-		return *p.req.Filter, nil
-	}
-	if m := p.session.broker.groups.member(p.req.Group, p.session); m != nil {
-		if sub, ok := m.Subscriptions[p.req.Queue.Topic]; ok && sub.Version >= p.req.SubscriptionVersion {
-			return sub.Tags, sub.Err
-		}
-	}
-	if p.req.ChecksTags {
-		return filter.Tags{}, nil
-	}
-	return filter.Tags{}, refusal.NoSubscription.Errorf(
-		"no heartbeat on this connection has said what group %s wants of topic %s", p.req.Group, p.req.Queue.Topic)
+	return p, err
 }
 
 func (p *Pull) groupQueue() store.GroupQueue {
 	return store.GroupQueue{Group: p.req.Group, QueueID: p.id}
 }
 
-// Wait holds a pull that is at the end of its queue until a message that may
-// match arrives, the group is reset, the time is up, or ctx ends.
+// Wait holds a pull that would come back with nothing, until a message that it may
+// have is there, the group is reset, the time is up, or ctx ends.
 func (p *Pull) Wait(ctx context.Context, limit time.Duration) error {
 	b := p.session.broker
-	if q, err := b.store.Queue(p.id); err != nil || q.Next != p.offset {
+	if q, err := b.store.Queue(p.id); err != nil || q.Next != p.offset && !p.mayBeHeld() {
+		return err
+	}
+	// Having passed over messages is news: only an answer lets the client commit that.
+	ready, held, err := p.look()
+	if err != nil || ready || p.offset > p.req.Offset {
 		return err
 	}
 	defer b.heldPulls.Add(-1)
@@ -142,30 +136,46 @@ func (p *Pull) Wait(ctx context.Context, limit time.Duration) error {
 	}
 	timeUp := time.NewTimer(min(limit, maxHold))
 	defer timeUp.Stop()
-	for {
-		// Watching starts before looking, so that nothing can come in between.
-		changed := b.store.Watch(p.id, p.offset)
+	for err == nil && !ready {
+		var grown <-chan struct{}
+		var recheck <-chan time.Time
+		if held {
+			recheck = time.After(holdRecheck)
+		} else {
+			grown = b.store.Watch(p.id, p.offset)
+		}
+		// Watching starts before this, so that no reset can come in between.
 		if b.groups.resetAwaits(p.groupQueue(), p.req.Offset) {
 			return nil
 		}
 		select {
-		case <-changed:
+		case <-grown:
+		case <-recheck:
 		case <-timeUp.C:
 			return nil
 		case <-ctx.Done():
-			return nil
+			return refusal.Busy.Errorf("the connection is closing")
 		}
-		s := newScan(p, 1)
-		err := s.run()
-		idle := len(s.entries) == 0 && s.next == s.queue.Next
-		if p.offset = s.next; len(s.entries) > 0 {
-			p.offset = s.offsets[0]
-		}
-		s.release()
-		if err != nil || !idle {
-			return err
-		}
+		ready, held, err = p.look()
 	}
+	return err
+}
+
+// look moves the pull past what it does not want. It is ready if it has anything
+// to report but that it is held, or at the queue's end.
+func (p *Pull) look() (ready, held bool, err error) {
+	s := newScan(p, 1)
+	defer s.release()
+	if err := s.run(); err != nil {
+		return false, false, err
+	}
+	if len(s.entries) > 0 {
+		p.offset = s.offsets[0]
+		return true, false, nil
+	}
+	p.offset = s.next
+	p.session.broker.groups.update(p.req.Group, func(g *group) { g.noteHeld(p.id, s.held) })
+	return s.held == "" && s.next != s.queue.Next, s.held != "", nil
 }
 
 // Read hands the matching messages to deliver, each valid during its call.
@@ -186,7 +196,7 @@ func (p *Pull) Read(deliver func(Delivery)) (PullResult, error) {
 
 	delivered, read := 0, 0
 	err := b.store.Read(p.id.Topic, s.entries, func(i int, r *message.Record) bool {
-		if read++; s.filter.All() || s.filter.Match(r.Tag()) {
+		if read++; s.sent.All() || s.sent.Match(r.Tag()) {
 			delivered++
 			deliver(Delivery{r, s.offsets[i], s.entries[i].Position})
 		}
@@ -204,7 +214,11 @@ func (p *Pull) Read(deliver func(Delivery)) (PullResult, error) {
 	}
 
 	b.fetched.add(delivered)
-	b.groups.notePull(p.groupQueue(), s.next, delivered)
+	b.groups.update(p.req.Group, func(g *group) {
+		g.pulled[p.id] = s.next
+		g.fetched.add(delivered)
+		g.noteHeld(p.id, s.held)
+	})
 	switch {
 	case delivered > 0:
 		return PullResult{Found, s.next, s.queue}, nil

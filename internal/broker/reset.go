@@ -40,6 +40,9 @@ func (b *Broker) ResetOffsets(group string, t *Topic, offsets map[int32]int64) e
 			}
 		}
 	}
+	if g != nil {
+		delete(g.passed, t.ID)
+	}
 	for index, offset := range offsets {
 		id := store.QueueID{Topic: t.ID, Index: index}
 		b.setOffset(store.GroupQueue{Group: group, QueueID: id}, offset)

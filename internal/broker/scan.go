@@ -3,19 +3,19 @@ package broker
 import (
 	"sync"
 
-	"github.com/gantrymq/gantry/internal/filter"
 	"github.com/gantrymq/gantry/internal/store"
 )
 
 // A scan walks a queue's index for the entries whose tag hash may match.
 type scan struct {
 	pull        *Pull
-	filter      filter.Tags
 	maxMessages int
 	maxBytes    int
 
-	next    int64 // the first offset not looked at
-	queue   QueueState
+	next  int64 // the first offset not looked at
+	queue QueueState
+	interest
+	held    string // why it stopped at next, if for the group's sake
 	entries []store.Entry
 	offsets []int64 // of the entries
 	window  [512]store.Entry
@@ -25,7 +25,7 @@ var scans = sync.Pool{New: func() any { return new(scan) }}
 
 func newScan(p *Pull, maxMessages int) *scan {
 	s := scans.Get().(*scan)
-	s.pull, s.next = p, p.offset
+	s.pull, s.next, s.held = p, p.offset, ""
 	if s.maxMessages, s.maxBytes = maxMessages, maxPullBytes; p.req.MaxBytes > 0 {
 		s.maxBytes = min(p.req.MaxBytes, maxPullBytes)
 	}
@@ -39,20 +39,32 @@ func (s *scan) release() {
 }
 
 func (s *scan) run() (err error) {
-	if s.filter, err = s.pull.filter(); err != nil {
+	if s.interest, err = s.pull.interest(); err != nil {
+		return err
+	}
+	barrier, why, err := s.pull.barrier()
+	if err != nil {
 		return err
 	}
 	bytes := 0
 	for end := s.next + maxScanEntries; ; {
 		window := s.window[:]
-		if s.filter.All() {
+		if s.sent.All() {
 			window = window[:min(len(window), s.maxMessages-len(s.entries))]
 		}
 		if window, s.queue, err = s.pull.session.broker.store.Entries(s.pull.id, s.next, window); err != nil {
 			return err
 		}
 		for _, e := range window {
-			if s.filter.MayMatch(e.TagHash) {
+			if s.next >= barrier {
+				s.held = why
+			} else if s.conflict {
+				s.held, err = s.pull.conflictAt(e, &s.interest)
+			}
+			if s.held != "" || err != nil {
+				return err
+			}
+			if s.sent.MayMatch(e.TagHash) {
 				if bytes += int(e.Size); bytes > s.maxBytes && len(s.entries) > 0 {
 					return nil
 				}

@@ -39,8 +39,8 @@ func (b *Broker) Prepare(batch *Batch, by catalog.Origin, to Destination, messag
 	for i := range messages {
 		bodyBytes += len(messages[i].Body)
 	}
-	if bodyBytes > message.MaxBodyBytes {
-		return refusal.TooLarge.Errorf("%d bytes of message body are over the limit of %d", bodyBytes, message.MaxBodyBytes)
+	if bodyBytes > b.cfg.MaxBodyBytes {
+		return refusal.TooLarge.Errorf("%d bytes of message body are over the limit of %d", bodyBytes, b.cfg.MaxBodyBytes)
 	}
 	t, queue, err := b.destination(by, to)
 	if err != nil {
@@ -83,6 +83,9 @@ func (b *Broker) destination(by catalog.Origin, to Destination) (t *Topic, queue
 	case to.Queue < 0:
 		return t, rand.Int32N(live), nil
 	case to.Queue < max(t.Span, to.Template.Queues):
+		if t.Funnel && to.Queue >= live {
+			b.staleSends.Store(t.Name, b.cfg.Now())
+		}
 		// A producer with an old route, or with the template's, may name a queue
 		// that takes no messages. A selector's send would not be tried again.
 		return t, to.Queue % live, nil
@@ -115,6 +118,17 @@ func (b *Broker) Submit(batch *Batch, done func([]Receipt)) {
 		b.stored.add(stored)
 		done(receipts)
 	})
+}
+
+// MaxBodyBytes returns the limit on a message's body, and on a whole batch.
+func (b *Broker) MaxBodyBytes() int { return b.cfg.MaxBodyBytes }
+
+// LastStaleSend returns when a funnelling topic last got a send for a queue that
+// is being retired, which shows that some producer still had the old route.
+func (b *Broker) LastStaleSend(topic string) time.Time {
+	stored, _ := b.staleSends.Load(topic)
+	at, _ := stored.(time.Time)
+	return at
 }
 
 // Retention returns how long a topic's messages are kept.

@@ -33,7 +33,7 @@ func (b *Broker) Topic(name string) (*Topic, error) {
 			return t, nil
 		}
 	}
-	return nil, refusal.NoTopic.Errorf("topic %s does not exist", name)
+	return nil, b.catalog.NoSuchTopic(name)
 }
 
 // queue finds a queue for a consumer. A retry topic has a route before it exists,
@@ -73,15 +73,15 @@ func (b *Broker) GroupTopicQueues(name string) int32 {
 	return queues
 }
 
-// GroupTopic returns a group's retry or dead-letter topic, making it and the
-// group if need be, whether or not topics are auto-created.
+// GroupTopic returns a group's retry or dead-letter topic, making it if need
+// be, whether or not topics are auto-created.
 func (b *Broker) GroupTopic(by catalog.Origin, name string) (*Topic, error) {
 	queues := b.GroupTopicQueues(name)
 	if t := b.store.Topic(name); t != nil && t.ReadQueues == queues {
 		return t, nil
 	}
-	group, _ := catalog.OwningGroup(name)
-	if err := b.admitGroup(by, group); err != nil {
+	// As in admitGroup, a catalog that cannot be written is no reason to stop.
+	if err := b.catalog.AdmitGroupTopic(by, name); refusal.ReasonOf(err) != 0 {
 		return nil, err
 	}
 	b.following.Lock()
@@ -113,6 +113,10 @@ func (b *Broker) DeleteGroupTopic(name string) error {
 	}
 	return b.store.ChangeTopics(store.TopicChanges{At: b.nowMillis(), Drop: []string{name}})
 }
+
+// Purge drops every message in a topic's queues from an index up, and returns how
+// many there were.
+func (b *Broker) Purge(t *Topic, fromQueue int32) (int64, error) { return b.store.Purge(t, fromQueue) }
 
 // Queue returns the state of a queue.
 func (b *Broker) Queue(by catalog.Origin, name QueueName) (QueueState, error) {

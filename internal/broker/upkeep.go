@@ -28,6 +28,7 @@ func (b *Broker) startUpkeep() {
 		{"following the catalog", time.Second, b.FollowCatalog},
 		{"expiring members and locks", time.Second, b.sweep},
 		{"expiring messages", time.Second, b.expire},
+		{"storing refusals", time.Second, b.catalog.StoreRefusals},
 		{"tidying the catalog", time.Minute, b.catalog.Tidy},
 	} {
 		b.running.Go(func() { b.repeat(ctx, c) })
@@ -70,6 +71,12 @@ func (b *Broker) sweep() error {
 	b.fetched.sample(now)
 	for _, group := range b.groups.sweep(now) {
 		b.notify(group)
+	}
+	b.logProblems()
+	for name := range b.staleSends.Range {
+		if t := b.store.Topic(name.(string)); t == nil || !t.Funnel {
+			b.staleSends.Delete(name)
+		}
 	}
 	return b.freeExpiredLeases()
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/internal/refusal"
+	"github.com/gantrymq/gantry/internal/suggest"
 )
 
 // An AttributeChange sets or removes one of a topic's attributes.
@@ -36,16 +37,42 @@ func ParseAttributes(text string) ([]AttributeChange, error) {
 
 type attribute struct {
 	fixed bool // once the topic exists
-	// apply checks a value and gives it its effect. It gets "" on removal.
+	// field, if set, is where the topic keeps the value instead of in Attributes.
+	field func(*Topic) *string
+	// apply, if set, checks a value and gives it its effect. It gets "" on removal.
 	apply func(t *Topic, value string) error
 }
 
 var attributes = map[string]attribute{
 	// Both queue types behave alike for a client.
-	"queue.type":     {fixed: true, apply: oneOf("SimpleCQ", "BatchCQ")},
-	"cleanup.policy": {fixed: true, apply: cleanupPolicy},
-	"message.type":   {apply: oneOf("NORMAL", "FIFO", "DELAY", "TRANSACTION", "UNSPECIFIED")},
-	"reserve.time":   {apply: reserveTime},
+	"queue.type":         {fixed: true, apply: oneOf("SimpleCQ", "BatchCQ")},
+	"cleanup.policy":     {fixed: true, apply: cleanupPolicy},
+	"message.type":       {apply: oneOf("NORMAL", "FIFO", "DELAY", "TRANSACTION", "UNSPECIFIED")},
+	reserveTimeAttribute: {apply: reserveTime},
+	"owner":              {field: func(t *Topic) *string { return &t.Owner }},
+	"description":        {field: func(t *Topic) *string { return &t.Description }},
+}
+
+const (
+	reserveTimeAttribute = "reserve.time"
+	// An attribute named label.team is the label team.
+	labelPrefix = "label."
+)
+
+// AllAttributes returns the topic's attributes as mqadmin knows them, with its
+// owner, description and labels among them. The caller owns the map.
+func (t *Topic) AllAttributes() map[string]string {
+	all := make(map[string]string, len(t.Attributes))
+	maps.Copy(all, t.Attributes)
+	for name, a := range attributes {
+		if a.field != nil && *a.field(t) != "" {
+			all[name] = *a.field(t)
+		}
+	}
+	for name, value := range t.Labels {
+		all[labelPrefix+name] = value
+	}
+	return all
 }
 
 func oneOf(values ...string) func(*Topic, string) error {
@@ -75,36 +102,50 @@ func reserveTime(t *Topic, value string) error {
 }
 
 func (t *Topic) changeAttributes(changes []AttributeChange, isNew bool) error {
-	if len(changes) == 0 {
-		return nil
-	}
-	values := make(map[string]string, len(t.Attributes)+len(changes))
-	maps.Copy(values, t.Attributes)
-	for i, change := range changes {
+	before, seen := t.AllAttributes(), map[string]bool{}
+	for _, change := range changes {
 		rule, known := attributes[change.Name]
-		old, present := values[change.Name]
+		label, isLabel := strings.CutPrefix(change.Name, labelPrefix)
+		old, present := before[change.Name]
 		var err error
 		switch {
-		case !known:
-			err = fmt.Errorf("there is no such attribute; there are %s", strings.Join(slices.Sorted(maps.Keys(attributes)), ", "))
-		case slices.ContainsFunc(changes[:i], func(c AttributeChange) bool { return c.Name == change.Name }):
+		case !known && !isLabel:
+			err = fmt.Errorf("there is no such attribute; there are %s and %sNAME%s",
+				strings.Join(slices.Sorted(maps.Keys(attributes)), ", "), labelPrefix, suggest.DidYouMean(change.Name, maps.Keys(attributes)))
+		case seen[change.Name]:
 			err = errors.New("it is given twice")
 		case change.Remove && !present:
 			err = errors.New("it is not set, so it cannot be removed")
 		case rule.fixed && !isNew && old != change.Value:
 			err = errors.New("it cannot change once the topic exists")
+		case isLabel:
+			t.Labels = with(t.Labels, label, change.Value)
+		case rule.field != nil:
+			*rule.field(t) = change.Value
 		default:
 			err = rule.apply(t, change.Value)
+			t.Attributes = with(t.Attributes, change.Name, change.Value)
+		}
+		if seen[change.Name] = true; err == nil && len(t.Labels) > maxLabels {
+			err = fmt.Errorf("a topic can have at most %d labels", maxLabels)
 		}
 		if err != nil {
 			return refusal.Invalid.Errorf("attribute %.80q of topic %s: %v", change.Name, t.Name, err)
 		}
-		if values[change.Name] = change.Value; change.Remove {
-			delete(values, change.Name)
-		}
-	}
-	if t.Attributes = values; len(values) == 0 {
-		t.Attributes = nil
 	}
 	return nil
+}
+
+// with returns a copy of m in which a name has a value, or for "" is absent. An
+// empty map is nil, as it is when read from a row.
+func with(m map[string]string, name, value string) map[string]string {
+	changed := make(map[string]string, len(m)+1)
+	maps.Copy(changed, m)
+	if changed[name] = value; value == "" {
+		delete(changed, name)
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	return changed
 }

@@ -37,29 +37,38 @@ type Template struct {
 // AutoCreate creates the topic that a producer is sending to, unless it exists.
 func (c *Catalog) AutoCreate(by Origin, name string, from Template) error {
 	by.Via = ViaAutoCreate
-	var buried error
-	err := c.change(func(revision uint64) ([]write, error) {
-		if c.Topic(name) != nil {
-			return nil, nil
+	_, err := c.decideTopic(Request{By: by}, name, func(revision uint64, o *Outcome) error {
+		if o.Before != nil {
+			return nil
 		}
+		o.Action = CreateTopic
 		if err := c.checkNewTopic(name); err != nil {
-			return nil, err
+			return err
 		}
 		if t := lookup(c.state, c.state.tombstones, name); t.holds(c.now()) {
-			buried = c.notCreated(name, "it was deleted at %s, and sending does not bring it back", t.DeletedAt.Format(time.RFC3339))
-			if c.now().Sub(t.RenewedAt) < tombstoneRenewal {
-				return nil, nil
-			}
-			return []write{c.state.tombstones.put(name, &tombstone{t.DeletedAt, c.now()})}, nil
+			return c.notCreated(name, "it was deleted at %s, and sending does not bring it back", t.DeletedAt.Format(time.RFC3339))
 		}
 		change, err := c.inherit(name, from)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		_, writes, err := c.decidePut(revision, by, change)
-		return writes, err
+		return c.put(revision, Request{By: by}, change, o)
 	})
-	return cmp.Or(buried, err)
+	if err != nil {
+		c.renewTombstone(name)
+	}
+	return err
+}
+
+// renewTombstone ignores a failure, since the next refused send tries again.
+func (c *Catalog) renewTombstone(name string) {
+	_ = c.change(func(uint64) ([]write, error) {
+		t := lookup(c.state, c.state.tombstones, name)
+		if !t.holds(c.now()) || c.now().Sub(t.RenewedAt) < tombstoneRenewal {
+			return nil, nil
+		}
+		return []write{c.state.tombstones.put(name, &tombstone{t.DeletedAt, c.now()})}, nil
+	})
 }
 
 func (c *Catalog) inherit(name string, from Template) (TopicChange, error) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/internal/disk"
+	"github.com/gantrymq/gantry/internal/policy"
 	"github.com/gantrymq/gantry/internal/replica"
 )
 
@@ -22,23 +23,32 @@ type Config struct {
 	ClusterName      string
 	BrokerName       string
 	AutoCreateTopics bool
-	Now              func() time.Time
-	Logger           *slog.Logger
+	AutoCreateGroups bool
+	// TemplateQueues, unless 0, is given to TBW102 whenever it differs from last time.
+	TemplateQueues int32
+	Retention      time.Duration // of topics that have none of their own
+	// Veto, if set, judges each change to a topic beside the stored policy.
+	Veto   func(policy.Change) error
+	Now    func() time.Time
+	Logger *slog.Logger
 }
 
 // A Catalog is safe for concurrent use. The rows that it returns are shared and
 // must not be changed.
 type Catalog struct {
-	cfg     Config
-	replica *replica.Group
-	state   *state
-	gate    sync.Mutex // held from deciding a change until it is applied
+	cfg      Config
+	replica  *replica.Group
+	state    *state
+	gate     sync.Mutex // held from deciding a change until it is applied
+	compiled compiledPolicy
+	refused  refusalCounter
 }
 
 // An Origin says who asks for a change, and by which path.
 type Origin struct {
 	Via      string `json:"via"`
 	Protocol string `json:"protocol,omitempty"`
+	User     string `json:"user,omitempty"`
 	Address  string `json:"address,omitempty"`
 }
 
@@ -47,6 +57,9 @@ const (
 	ViaSystem     = "system"
 	ViaAutoCreate = "auto-create"
 	ViaAdmin      = "admin" // mqadmin, or a client's admin API
+	ViaCLI        = "cli"
+	ViaHTTP       = "http"
+	ViaFile       = "file" // one that the node was started with
 )
 
 // Create prepares the folder of a new catalog.
@@ -67,6 +80,9 @@ func Open(cfg Config) (*Catalog, error) {
 	if err == nil {
 		err = c.addSystemTopics()
 	}
+	if err == nil {
+		err = c.sizeTemplate()
+	}
 	if err != nil {
 		_ = group.Close() // it would only repeat err
 		return nil, err
@@ -75,7 +91,12 @@ func Open(cfg Config) (*Catalog, error) {
 }
 
 // Close checkpoints the catalog and closes its files.
-func (c *Catalog) Close() error { return c.replica.Close() }
+func (c *Catalog) Close() error {
+	if err := c.StoreRefusals(); err != nil {
+		c.cfg.Logger.Warn("the latest refusals were not stored", "error", err)
+	}
+	return c.replica.Close()
+}
 
 // Err returns why no change could be stored now, or nil.
 func (c *Catalog) Err() error { return c.replica.Err() }

@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"cmp"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/gantrymq/gantry/internal/refusal"
@@ -19,11 +21,13 @@ type Group struct {
 
 // GroupSettings is what an operator can set on a group.
 type GroupSettings struct {
-	Consume     bool  `json:"consume"`   // the group may read
-	Broadcast   bool  `json:"broadcast"` // it may do so in broadcast mode
-	Notify      bool  `json:"notify"`    // members are told when others come and go
-	RetryQueues int32 `json:"retryQueues"`
-	MaxRetries  int32 `json:"maxRetries"`
+	Consume   bool `json:"consume"`   // the group may read
+	Broadcast bool `json:"broadcast"` // it may do so in broadcast mode
+	Notify    bool `json:"notify"`    // members are told when others come and go
+	// SkipConflicts lets a member pass over messages that only another member wants.
+	SkipConflicts bool  `json:"skipConflicts,omitempty"`
+	RetryQueues   int32 `json:"retryQueues"`
+	MaxRetries    int32 `json:"maxRetries"`
 	// Extra holds settings that mean nothing to Gantry, for the tool that set them
 	// to read back.
 	Extra map[string]string `json:"extra,omitempty"`
@@ -48,9 +52,32 @@ func (c *Catalog) GroupSettings(name string) GroupSettings {
 	return DefaultGroupSettings()
 }
 
-// PutGroup creates a group or replaces its settings.
-func (c *Catalog) PutGroup(by Origin, name string, settings GroupSettings) error {
-	return c.change(func(uint64) ([]write, error) { return c.decideGroup(by, name, settings) })
+// PutGroup creates a group or updates it. Edit is given its settings, or the
+// defaults, and may be called more than once.
+func (c *Catalog) PutGroup(req Request, name string, edit func(*GroupSettings)) error {
+	return c.decideGroup(req, name, func(e *Event) error {
+		g := Group{Name: name, GroupSettings: DefaultGroupSettings(), CreatedAt: c.now(), CreatedBy: req.By}
+		if e.Action = CreateGroup; e.GroupBefore != nil {
+			e.Action, g = UpdateGroup, *e.GroupBefore
+		} else if count(c.state, c.state.groups) >= maxGroups {
+			return refusal.Denied.Errorf("group %.120s cannot be created: there are %d groups, which is the limit", name, maxGroups)
+		}
+		edit(&g.GroupSettings)
+		e.GroupAfter = &g
+		return cmp.Or(CheckGroupName(name), g.check(name))
+	})
+}
+
+// toolGroups are those that mqadmin and the dashboard read as.
+var toolGroups = []string{"TOOLS_CONSUMER", "SELF_TEST_C_GROUP"}
+
+// AdmitsGroup refuses a group that does not exist and will not be auto-created.
+func (c *Catalog) AdmitsGroup(name string) error {
+	if c.cfg.AutoCreateGroups || c.Group(name) != nil || slices.Contains(toolGroups, name) {
+		return CheckGroupName(name)
+	}
+	return refusal.NoGroup.Errorf("group %.120s does not exist: Gantry runs with --auto-create-groups=false. "+
+		"Create it with: mqadmin updateSubGroup -n <name server> -c %s -g %.120s", name, c.cfg.ClusterName, name)
 }
 
 // AutoCreateGroup creates a group that a consumer has named, unless it exists.
@@ -59,26 +86,44 @@ func (c *Catalog) AutoCreateGroup(by Origin, name string) error {
 		return nil
 	}
 	by.Via = ViaAutoCreate
-	return c.change(func(uint64) ([]write, error) { return c.decideGroup(by, name, c.GroupSettings(name)) })
+	if err := c.AdmitsGroup(name); err != nil {
+		c.recordRefusal(Event{By: by, Action: CreateGroup, Subject: name}, err)
+		return err
+	}
+	return c.PutGroup(Request{By: by}, name, func(*GroupSettings) {})
 }
 
-func (c *Catalog) decideGroup(by Origin, name string, settings GroupSettings) ([]write, error) {
-	if err := CheckGroupName(name); err != nil {
-		return nil, err
+// AdmitGroupTopic decides whether a retry or dead-letter topic may be made. These
+// are exempt from the policy, so under one their group has to exist already, or
+// anybody could get past it by naming a topic %DLQ%orders.
+func (c *Catalog) AdmitGroupTopic(by Origin, topic string) error {
+	group, _ := OwningGroup(topic)
+	if c.Group(group) != nil || !c.governed() {
+		return c.AutoCreateGroup(by, group)
 	}
-	if err := settings.check(name); err != nil {
-		return nil, err
+	err := refusal.Denied.Errorf("topic %.127s cannot be created: that name is for the group %.120s, which does not exist", topic, group)
+	c.recordRefusal(Event{By: by, Action: CreateTopic, Subject: topic}, err)
+	return err
+}
+
+// decideGroup takes a change to a group through the gate. Decide completes the
+// event, which comes with the group as it is.
+func (c *Catalog) decideGroup(req Request, name string, decide func(*Event) error) error {
+	var e Event
+	err := c.change(func(revision uint64) ([]write, error) {
+		e = Event{By: req.By, Subject: name, GroupBefore: c.Group(name)}
+		if err := decide(&e); err != nil || req.DryRun != nil || reflect.DeepEqual(e.GroupBefore, e.GroupAfter) {
+			return nil, err
+		}
+		if e.GroupAfter == nil {
+			return c.audited(revision, e, c.state.groups.remove(name)), nil
+		}
+		return c.audited(revision, e, c.state.groups.put(name, e.GroupAfter)), nil
+	})
+	if req.DryRun == nil {
+		c.recordRefusal(e, err)
 	}
-	g := Group{Name: name, GroupSettings: settings, CreatedAt: c.now(), CreatedBy: by}
-	switch old := c.Group(name); {
-	case old == nil && count(c.state, c.state.groups) >= maxGroups:
-		return nil, refusal.Denied.Errorf("group %s cannot be created: there are %d groups, which is the limit", name, maxGroups)
-	case old != nil && reflect.DeepEqual(old.GroupSettings, settings):
-		return nil, nil
-	case old != nil:
-		g.CreatedAt, g.CreatedBy = old.CreatedAt, old.CreatedBy
-	}
-	return []write{c.state.groups.put(name, &g)}, nil
+	return err
 }
 
 func (s GroupSettings) check(group string) error {
@@ -99,11 +144,9 @@ func (s GroupSettings) check(group string) error {
 }
 
 // DeleteGroup deletes a group's row. That it has none is no error.
-func (c *Catalog) DeleteGroup(_ Origin, name string) error {
-	return c.change(func(uint64) ([]write, error) {
-		if c.Group(name) == nil {
-			return nil, CheckGroupName(name)
-		}
-		return []write{c.state.groups.remove(name)}, nil
+func (c *Catalog) DeleteGroup(req Request, name string) error {
+	return c.decideGroup(req, name, func(e *Event) error {
+		e.Action = DeleteGroup
+		return CheckGroupName(name)
 	})
 }

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -37,7 +38,7 @@ func (c *Catalog) Settings(namespace string) map[string]string {
 }
 
 // PutSetting stores a value.
-func (c *Catalog) PutSetting(namespace, key, value string) error {
+func (c *Catalog) PutSetting(by Origin, namespace, key, value string) error {
 	if namespace == "" || key == "" || strings.Contains(namespace, "\x00") {
 		return refusal.Invalid.Errorf("a setting needs a namespace and a key")
 	}
@@ -49,11 +50,16 @@ func (c *Catalog) PutSetting(namespace, key, value string) error {
 			return err
 		}
 	}
-	return c.change(func(uint64) ([]write, error) {
-		if _, set := c.Setting(namespace, key); !set && count(c.state, c.state.settings) >= maxSettings {
+	return c.change(func(revision uint64) ([]write, error) {
+		old, set := c.Setting(namespace, key)
+		switch {
+		case set && old == value:
+			return nil, nil
+		case !set && count(c.state, c.state.settings) >= maxSettings:
 			return nil, refusal.Denied.Errorf("there are %d settings, which is the limit", maxSettings)
 		}
-		return []write{c.state.settings.put(settingKey(namespace, key), &value)}, nil
+		e := Event{By: by, Action: PutSetting, Subject: key, Message: fmt.Sprintf("%s: %q was %q", namespace, value, old)}
+		return c.audited(revision, e, c.state.settings.put(settingKey(namespace, key), &value)), nil
 	})
 }
 
@@ -69,11 +75,13 @@ func checkOrderConf(conf string) error {
 }
 
 // DeleteSetting removes a value. That there is none is no error.
-func (c *Catalog) DeleteSetting(namespace, key string) error {
-	return c.change(func(uint64) ([]write, error) {
-		if _, set := c.Setting(namespace, key); !set {
+func (c *Catalog) DeleteSetting(by Origin, namespace, key string) error {
+	return c.change(func(revision uint64) ([]write, error) {
+		old, set := c.Setting(namespace, key)
+		if !set {
 			return nil, nil
 		}
-		return []write{c.state.settings.remove(settingKey(namespace, key))}, nil
+		e := Event{By: by, Action: DeleteSetting, Subject: key, Message: fmt.Sprintf("%s: was %q", namespace, old)}
+		return c.audited(revision, e, c.state.settings.remove(settingKey(namespace, key))), nil
 	})
 }

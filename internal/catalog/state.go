@@ -33,6 +33,8 @@ const recentChanges = 4096
 type table[Row any] struct {
 	id   byte
 	rows map[string]*Row
+	// replaced, if set, keeps an index up to date. Either row may be nil.
+	replaced func(name string, old, row *Row)
 }
 
 type anyTable interface {
@@ -46,15 +48,19 @@ func addTable[Row any](s *state, id byte) *table[Row] {
 }
 
 func (t *table[Row]) set(name string, encoded []byte) error {
+	old := t.rows[name]
 	if encoded == nil {
 		delete(t.rows, name)
-		return nil
+	} else {
+		row := new(Row)
+		if err := json.Unmarshal(encoded, row); err != nil {
+			return err
+		}
+		t.rows[name] = row
 	}
-	row := new(Row)
-	if err := json.Unmarshal(encoded, row); err != nil {
-		return err
+	if t.replaced != nil {
+		t.replaced(name, old, t.rows[name])
 	}
-	t.rows[name] = row
 	return nil
 }
 
@@ -70,7 +76,7 @@ func (t *table[Row]) remove(name string) write        { return write{t.id, name,
 
 // state is the catalog's state machine.
 type state struct {
-	mu         sync.RWMutex // guards revision, recent and the tables' rows
+	mu         sync.RWMutex // guards the fields down to changeKeys, and the tables' rows
 	revision   uint64       // counts the changes
 	recent     []changedTopic
 	recentFrom uint64 // recent has every topic changed after this revision
@@ -79,6 +85,12 @@ type state struct {
 	tombstones *table[tombstone]
 	groups     *table[Group]
 	settings   *table[string]
+	policies   *table[StoredPolicy]
+	loaded     *table[string] // what the node's settings last said, to tell when they change
+	changes    *table[Event]
+	refusals   *table[Event]
+	index      topicIndex
+	changeKeys []string // oldest first
 
 	// Used by the replica's goroutine alone.
 	unsaved      checkpoint
@@ -96,6 +108,12 @@ func loadState(db *statedb.DB) (*state, error) {
 	s.tombstones = addTable[tombstone](s, 'd')
 	s.groups = addTable[Group](s, 'g')
 	s.settings = addTable[string](s, 's')
+	s.policies = addTable[StoredPolicy](s, 'p')
+	s.loaded = addTable[string](s, 'l')
+	s.changes = addTable[Event](s, 'a')
+	s.refusals = addTable[Event](s, 'r')
+	s.index = newTopicIndex()
+	s.topics.replaced, s.changes.replaced = s.index.replace, s.noteChange
 	for id, t := range s.tables {
 		if err := db.ScanTable(id, func(key, row []byte) error { return t.set(string(key[1:]), row) }); err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/gantrymq/gantry/internal/message"
@@ -51,7 +52,7 @@ func (c *Catalog) addSystemTopics() error {
 			}
 			return []write{c.state.topics.put(s.name, &Topic{
 				ID: message.TopicID(revision), Name: s.name, Revision: revision, System: true,
-				Placements: []Placement{{c.cfg.BrokerName, s.queues, s.queues, s.perm}},
+				Placements: []Placement{{Broker: c.cfg.BrokerName, ReadQueues: s.queues, WriteQueues: s.queues, Perm: s.perm}},
 				CreatedAt:  c.now(), CreatedBy: Origin{Via: ViaSystem},
 			})}, nil
 		})
@@ -60,4 +61,20 @@ func (c *Catalog) addSystemTopics() error {
 		}
 	}
 	return nil
+}
+
+// sizeTemplate applies the node's setting for TBW102 when that has changed, so a
+// later change through mqadmin outlasts a restart.
+func (c *Catalog) sizeTemplate() error {
+	const key = "template-queues"
+	queues := c.cfg.TemplateQueues
+	setting := strconv.Itoa(int(queues))
+	if last := lookup(c.state, c.state.loaded, key); queues == 0 || last != nil && *last == setting {
+		return nil
+	}
+	_, err := c.PutTopic(Request{By: Origin{Via: ViaFile}}, TopicChange{Name: TemplateTopic, ReadQueues: &queues, WriteQueues: &queues})
+	if err != nil {
+		return err
+	}
+	return c.change(func(uint64) ([]write, error) { return []write{c.state.loaded.put(key, &setting)}, nil })
 }

@@ -72,3 +72,26 @@ func (t Tags) String() string {
 	}
 	return strings.Join(t.names, " || ")
 }
+
+// Or returns the filter that selects what either does.
+func (t Tags) Or(other Tags) Tags {
+	switch {
+	case t.Covers(other):
+		return t
+	case other.Covers(t):
+		return other
+	}
+	union := Tags{slices.Concat(t.names, other.names), slices.Concat(t.hashes, other.hashes)}
+	slices.Sort(union.names)
+	slices.Sort(union.hashes)
+	return Tags{slices.Compact(union.names), slices.Compact(union.hashes)}
+}
+
+// Covers reports whether t selects all that other does.
+func (t Tags) Covers(other Tags) bool {
+	missing := func(name string) bool {
+		_, found := slices.BinarySearch(t.names, name)
+		return !found
+	}
+	return t.All() || !other.All() && !slices.ContainsFunc(other.names, missing)
+}

@@ -3,10 +3,6 @@ package message
 
 import "net/netip"
 
-// MaxBodyBytes bounds a body as it is sent, so after compression. It bounds the
-// whole of a batch too.
-const MaxBodyBytes = 4 << 20
-
 // TagHeader names the header that holds a message's tag.
 const TagHeader = "TAGS"
 

@@ -9,7 +9,9 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/gantrymq/gantry/internal/catalog"
 	"github.com/gantrymq/gantry/internal/disk"
+	"github.com/gantrymq/gantry/internal/policy"
 )
 
 // The settings that a zero stands for.
@@ -18,10 +20,17 @@ const (
 	DefaultClusterName = "DefaultCluster"
 	DefaultBrokerName  = "broker-a"
 	DefaultRetention   = 72 * time.Hour
+	// Clients ask for routes every 30 s, and act on them within another 20.
+	DefaultResizeSettle    = time.Minute
+	DefaultMaxMessageBytes = 4 << 20
 )
 
-// minLogCapBytes is a few of the smallest segments.
-const minLogCapBytes = 8 << 20
+const (
+	// minLogCapBytes is a few of the smallest segments.
+	minLogCapBytes = 8 << 20
+	// A message and its header must fit in the 16 MiB that clients allow a frame.
+	messageCeilingBytes = 15 << 20
+)
 
 // Config is the root package's Config, which documents it, and what tests put in
 // place of the real disk and clock.
@@ -35,6 +44,12 @@ type Config struct {
 	ClusterName, BrokerName           string
 	AsyncFlush                        bool
 	DisableAutoCreateTopics           bool
+	DisableAutoCreateGroups           bool
+	TemplateQueues                    int
+	PolicyFile                        string
+	Policy                            func(policy.Change) error
+	ResizeSettle                      time.Duration
+	MaxMessageBytes                   int64
 	OrderConfRoutes                   bool
 	Retention                         time.Duration
 	MaxLogBytes                       int64
@@ -50,6 +65,8 @@ func (c *Config) fillDefaults() {
 	c.ClusterName = cmp.Or(c.ClusterName, DefaultClusterName)
 	c.BrokerName = cmp.Or(c.BrokerName, DefaultBrokerName)
 	c.Retention = cmp.Or(c.Retention, DefaultRetention)
+	c.ResizeSettle = cmp.Or(c.ResizeSettle, DefaultResizeSettle)
+	c.MaxMessageBytes = cmp.Or(c.MaxMessageBytes, DefaultMaxMessageBytes)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if c.FS == nil {
 		c.FS = disk.OS
@@ -94,6 +111,12 @@ func (c *Config) check() error {
 		return fmt.Errorf("the broker port %d leaves no room for its VIP port, %d below it", c.BrokerPort, vipDistance)
 	case c.Retention < time.Second:
 		return fmt.Errorf("the retention must be at least 1s, not %v", c.Retention)
+	case c.ResizeSettle < 0:
+		return fmt.Errorf("the time for routes to settle cannot be negative, but is %v", c.ResizeSettle)
+	case c.TemplateQueues < 0 || c.TemplateQueues > catalog.MaxQueues:
+		return fmt.Errorf("the template's queue count must be from 1 to %d, not %d", catalog.MaxQueues, c.TemplateQueues)
+	case c.MaxMessageBytes < 1 || c.MaxMessageBytes > messageCeilingBytes:
+		return fmt.Errorf("the largest message must be from 1 to %d bytes (15 MiB), not %d", messageCeilingBytes, c.MaxMessageBytes)
 	case c.MaxLogBytes != 0 && c.MaxLogBytes < minLogCapBytes:
 		return fmt.Errorf("the log's size cap must be at least %d bytes (8 MiB), not %d", minLogCapBytes, c.MaxLogBytes)
 	}

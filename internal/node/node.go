@@ -5,8 +5,10 @@ package node
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -47,7 +49,9 @@ func Start(cfg Config) (*Node, error) {
 		l.close()
 		return nil, errors.Join(err, n.Close())
 	}
-	n.serveRocketMQ(&cfg, l, c, b, admin.New(c, b))
+	a := admin.Start(admin.Config{Catalog: c, Broker: b, Settle: cfg.ResizeSettle, Now: cfg.Now, Logger: cfg.Logger})
+	n.closers = append(n.closers, a.Close)
+	n.serveRocketMQ(&cfg, l, c, b, a)
 	n.serveHTTP(&cfg, l, httpapi.Handler(httpapi.Config{Ready: b.Err, Profiling: cfg.Profiling}))
 	return n, nil
 }
@@ -62,16 +66,26 @@ func (n *Node) openData(cfg *Config) (*catalog.Catalog, *broker.Broker, error) {
 	c, err := catalog.Open(catalog.Config{
 		FS: cfg.FS, Dir: filepath.Join(cfg.DataDir, catalogDir), NodeID: uint64(id.NodeID),
 		ClusterName: cfg.ClusterName, BrokerName: cfg.BrokerName, AutoCreateTopics: !cfg.DisableAutoCreateTopics,
+		AutoCreateGroups: !cfg.DisableAutoCreateGroups, TemplateQueues: int32(cfg.TemplateQueues), Retention: cfg.Retention, Veto: cfg.Policy,
 		Now: cfg.Now, Logger: cfg.Logger,
 	})
 	if err != nil {
 		return nil, nil, err
 	}
 	n.closers = append(n.closers, c.Close)
+	if cfg.PolicyFile != "" {
+		data, err := os.ReadFile(cfg.PolicyFile)
+		if err == nil {
+			err = c.LoadPolicy(cfg.PolicyFile, data)
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("loading the policy: %w", err)
+		}
+	}
 
 	b, err := broker.Open(broker.Config{
 		FS: cfg.FS, Dir: filepath.Join(cfg.DataDir, brokerDir), NodeID: uint64(id.NodeID), Catalog: c,
-		Async: cfg.AsyncFlush, Retention: cfg.Retention, MaxLogBytes: cfg.MaxLogBytes,
+		Async: cfg.AsyncFlush, Retention: cfg.Retention, MaxLogBytes: cfg.MaxLogBytes, MaxBodyBytes: int(cfg.MaxMessageBytes),
 		Now: cfg.Now, Logger: cfg.Logger,
 	})
 	if err != nil {

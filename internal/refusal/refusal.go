@@ -19,6 +19,8 @@ const (
 	Denied
 	// NoPermission means that the topic or group is closed to this use.
 	NoPermission
+	// Exists means that the name is taken.
+	Exists
 	NoTopic
 	NoGroup
 	// NoSubscription means that the broker does not know what the reader wants.

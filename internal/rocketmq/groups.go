@@ -40,7 +40,10 @@ func (s *session) putGroup(req *remoting.Command) (*remoting.Command, error) {
 			return nil, refusal.Invalid.Errorf("the group's %s cannot be %.40s", field, value)
 		}
 	}
-	return done(s.Admin.PutGroup(s.origin, name, settings))
+	return done(s.Admin.PutGroup(s.request(), name, func(old *catalog.GroupSettings) {
+		settings.SkipConflicts = old.SkipConflicts // which mqadmin knows nothing of
+		*old = settings
+	}))
 }
 
 func groupConfig(g catalog.Group) object {
@@ -77,7 +80,7 @@ func (s *session) deleteGroup(req *remoting.Command) (*remoting.Command, error) 
 	if err := args.Err(); err != nil {
 		return nil, err
 	}
-	return done(s.Admin.DeleteGroup(s.origin, name, withOffsets))
+	return done(s.Admin.DeleteGroup(s.request(), name, withOffsets))
 }
 
 func (s *session) consumeStats(req *remoting.Command) (*remoting.Command, error) {

@@ -21,7 +21,7 @@ func (s *session) getRoute(req *remoting.Command) (*remoting.Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := s.Admin.Route(name)
+	t, err := s.Admin.Route(s.origin, name)
 	if err != nil {
 		return nil, err
 	}
@@ -81,11 +81,12 @@ func (s *session) advertiseWrites(req *remoting.Command) (*remoting.Command, err
 	if shown {
 		field = "addTopicCount"
 	}
-	return success().WithInt(field, int64(s.Admin.AdvertiseWrites(name, shown))), nil
+	topics, err := s.Admin.AdvertiseWrites(s.origin, name, shown)
+	return success().WithInt(field, int64(topics)), err
 }
 
 func (s *session) putSetting(req *remoting.Command) (*remoting.Command, error) {
-	return done(s.Catalog.PutSetting(req.Get("namespace"), req.Get("key"), req.Get("value")))
+	return done(s.Catalog.PutSetting(s.origin, req.Get("namespace"), req.Get("key"), req.Get("value")))
 }
 
 func (s *session) getSetting(req *remoting.Command) (*remoting.Command, error) {
@@ -97,7 +98,7 @@ func (s *session) getSetting(req *remoting.Command) (*remoting.Command, error) {
 }
 
 func (s *session) deleteSetting(req *remoting.Command) (*remoting.Command, error) {
-	return done(s.Catalog.DeleteSetting(req.Get("namespace"), req.Get("key")))
+	return done(s.Catalog.DeleteSetting(s.origin, req.Get("namespace"), req.Get("key")))
 }
 
 func (s *session) listSettings(req *remoting.Command) (*remoting.Command, error) {

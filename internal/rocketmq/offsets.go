@@ -101,7 +101,7 @@ func (s *session) resetOffsets(req *remoting.Command) (*remoting.Command, error)
 	if err := args.Err(); err != nil {
 		return nil, err
 	}
-	offsets, err := s.Admin.ResetOffsets(s.origin, reset)
+	offsets, err := s.Admin.ResetOffsets(s.request(), reset)
 	if err != nil {
 		return nil, err
 	}

@@ -120,7 +120,7 @@ func (s *session) readMessages(sysFlag int32, properties []byte, isBatch bool) (
 		return nil, err
 	}
 	if isBatch {
-		return wire.ReadBatch(m)
+		return wire.ReadBatch(m, s.Broker.MaxBodyBytes())
 	}
 	if err := wire.ReadProperties(m, properties); err != nil {
 		return nil, err

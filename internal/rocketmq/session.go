@@ -81,6 +81,7 @@ func (s *session) later(req *remoting.Command, work func(context.Context) (*remo
 var refusalCodes = map[refusal.Reason]int32{
 	refusal.Invalid:        remoting.InvalidParameter,
 	refusal.Denied:         remoting.InvalidParameter,
+	refusal.Exists:         remoting.InvalidParameter,
 	refusal.TooLarge:       remoting.MessageIllegal,
 	refusal.NoPermission:   remoting.NoPermission,
 	refusal.NoTopic:        remoting.TopicNotExist,
@@ -102,6 +103,9 @@ func errorResponse(err error) *remoting.Command {
 	}
 	return &remoting.Command{Code: code, Remark: err.Error()}
 }
+
+// request is the circumstances of a change that this connection asks for.
+func (s *session) request() catalog.Request { return catalog.Request{By: s.origin} }
 
 func success() *remoting.Command { return &remoting.Command{Code: remoting.Success} }
 

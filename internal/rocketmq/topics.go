@@ -1,10 +1,11 @@
 package rocketmq
 
 import (
+	"strings"
 	"time"
 
+	"github.com/gantrymq/gantry/internal/admin"
 	"github.com/gantrymq/gantry/internal/catalog"
-	"github.com/gantrymq/gantry/internal/refusal"
 	"github.com/gantrymq/gantry/internal/rocketmq/remoting"
 	"github.com/gantrymq/gantry/internal/rocketmq/wire"
 )
@@ -30,7 +31,17 @@ func (s *session) putTopic(req *remoting.Command) (*remoting.Command, error) {
 	if err != nil {
 		return nil, err
 	}
-	return done(s.Admin.PutTopic(s.origin, change))
+	return changed(s.Admin.PutTopic(s.request(), change))
+}
+
+// changed puts any warnings in the remark of a success. The stock mqadmin drops
+// that, and gantry mqadmin shows it.
+func changed(r admin.Result, err error) (*remoting.Command, error) {
+	remarks := r.Remarks()
+	if r.Resize != nil {
+		remarks = append(remarks, "the resize goes on in the background: "+r.Resize.Waiting)
+	}
+	return &remoting.Command{Code: remoting.Success, Remark: strings.Join(remarks, "; ")}, err
 }
 
 // named reads a request whose one field is a name.
@@ -45,18 +56,14 @@ func (s *session) deleteTopic(req *remoting.Command) (*remoting.Command, error) 
 	if err != nil {
 		return nil, err
 	}
-	return done(s.Admin.DeleteTopic(s.origin, name))
+	return changed(s.Admin.DeleteTopic(s.request(), name))
 }
 
 func (s *session) topicConfig(t *catalog.Topic) object {
 	p, _ := t.On(s.Catalog.BrokerName())
-	attributes := t.Attributes
-	if attributes == nil {
-		attributes = map[string]string{}
-	}
 	return object{
 		"topicName": t.Name, "readQueueNums": p.ReadQueues, "writeQueueNums": p.WriteQueues, "perm": p.Perm,
-		"topicFilterType": filterTypes[t.MultiTag], "topicSysFlag": t.SysFlag, "order": t.Ordered, "attributes": attributes,
+		"topicFilterType": filterTypes[t.MultiTag], "topicSysFlag": t.SysFlag, "order": t.Ordered, "attributes": t.AllAttributes(),
 	}
 }
 
@@ -67,7 +74,7 @@ func (s *session) getTopicConfig(req *remoting.Command) (*remoting.Command, erro
 	}
 	t := s.Admin.Topic(name)
 	if t == nil {
-		return nil, refusal.NoTopic.Errorf("topic %.127s does not exist", name)
+		return nil, s.Catalog.NoSuchTopic(name)
 	}
 	return withJSON(s.topicConfig(t))
 }

@@ -88,7 +88,9 @@ func (s *Store) applyRecord(at Position, size int, body []byte, origin *Batch) e
 	case !t.Writable:
 		receipt.Err = errClosedToWrites
 	default:
-		if live := t.LiveQueues(); uint32(receipt.Queue) >= uint32(live) {
+		if live := t.LiveQueues(); t.Funnel {
+			receipt.Queue = 0
+		} else if uint32(receipt.Queue) >= uint32(live) {
 			receipt.Queue = int32(uint32(receipt.Queue) % uint32(live))
 		}
 		receipt.Offset = s.index(QueueID{r.Topic, receipt.Queue}, t.queue(receipt.Queue), Entry{

@@ -14,6 +14,7 @@ type cursor struct {
 	Since   Position         `json:"since"` // where the log was when the group began to read
 	Offsets map[int32]int64  `json:"offsets,omitempty"`
 	Holders map[int32]string `json:"holders,omitempty"` // of queue locks, by client id
+	Orderly bool             `json:"orderly,omitempty"` // the group has taken a lock
 }
 
 // cursor returns a group's cursor for changing it, made at this position if need be.
@@ -67,6 +68,14 @@ func (s *Store) ReadsSince(group string, topic message.TopicID) (since Position,
 		return c.Since, true
 	}
 	return 0, false
+}
+
+// Orderly reports whether a group has ever locked a queue of a topic.
+func (s *Store) Orderly(group string, topic message.TopicID) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	c := s.groups[group][topic]
+	return c != nil && c.Orderly
 }
 
 // TopicsOf returns the topics that a group reads, in no order.
@@ -147,7 +156,7 @@ func (s *Store) applyLocks(at Position, change lockChange) {
 		case t == nil:
 		case change.Holder != "":
 			c := s.cursor(change.Group, t, at)
-			c.Holders = put(c.Holders, id.Index, change.Holder)
+			c.Holders, c.Orderly = put(c.Holders, id.Index, change.Holder), true
 		case t.cursors[change.Group] != nil:
 			delete(s.cursor(change.Group, t, at).Holders, id.Index)
 		}

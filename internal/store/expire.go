@@ -46,8 +46,7 @@ func (s *Store) Expire(cutoffOf func(*Topic) Cutoff) error {
 				} else if err != nil {
 					return err
 				}
-				body = binary.AppendVarint(id.append(body), q.Min)
-				body = binary.AppendVarint(binary.AppendUvarint(body, uint64(q.HeadPosition)), q.HeadTime)
+				body = appendExpiry(body, id, q)
 			}
 			oldest = min(oldest, q.HeadPosition)
 		}
@@ -61,6 +60,29 @@ func (s *Store) Expire(cutoffOf func(*Topic) Cutoff) error {
 		return err
 	}
 	return s.replica.Trim(oldest)
+}
+
+func appendExpiry(b []byte, id QueueID, q QueueState) []byte {
+	b = binary.AppendVarint(id.append(b), q.Min)
+	return binary.AppendVarint(binary.AppendUvarint(b, uint64(q.HeadPosition)), q.HeadTime)
+}
+
+// Purge expires every message in a topic's queues from an index up, and returns
+// how many there were.
+func (s *Store) Purge(t *Topic, fromQueue int32) (messages int64, err error) {
+	var body []byte
+	// What the walk does not see, and so leaves, lies after here.
+	head := s.appliedPosition()
+	for id, q := range s.liveQueues(t) {
+		if id.Index >= fromQueue {
+			messages += q.Next - q.Min
+			body = appendExpiry(body, id, QueueState{Min: q.Next, HeadPosition: head})
+		}
+	}
+	if messages == 0 {
+		return 0, nil
+	}
+	return messages, s.commit(expireType, body)
 }
 
 func (s *Store) appliedPosition() Position {

@@ -24,9 +24,29 @@ type Topic struct {
 	Readable    bool            `json:"readable,omitempty"`
 	Writable    bool            `json:"writable,omitempty"`
 	Retention   time.Duration   `json:"retention,omitempty"`
-	// Span counts the queues that a topic of this name has ever had, and that
-	// clients with old routes may still name. The store sets it.
-	Span int32 `json:"span,omitempty"`
+	// Funnel stores every message in queue 0, whichever queue it was sent to.
+	Funnel bool `json:"funnel,omitempty"`
+
+	// The store sets the rest. Span counts the queues that a topic of this name has
+	// ever had, and that clients with old routes may still name.
+	Span     int32     `json:"span,omitempty"`
+	Barriers []Barrier `json:"barriers,omitempty"` // oldest first
+}
+
+// A Barrier cuts across a topic's queues where a funnel began or ended, which is
+// where a key's messages may change queues. To keep their order, a group must
+// finish all that is before it, in every queue, before it reads anything after.
+type Barrier struct {
+	Revision uint64  `json:"revision"` // of the change that made it
+	Ends     []int64 `json:"ends"`
+}
+
+// End returns a queue's first offset after the barrier.
+func (b Barrier) End(index int32) int64 {
+	if int(index) < len(b.Ends) {
+		return b.Ends[index]
+	}
+	return 0
 }
 
 // Local reports whether the broker made the topic for itself.
@@ -128,6 +148,10 @@ func (s *Store) putTopic(spec Topic, at int64) {
 		s.topics[spec.ID] = t
 	}
 	spec.Span = max(t.Span, spec.ReadQueues, spec.WriteQueues)
+	spec.Barriers = slices.DeleteFunc(slices.Clone(t.Barriers), t.expiredUpTo)
+	if spec.Funnel != t.Funnel {
+		spec.Barriers = append(spec.Barriers, Barrier{spec.Revision, t.ends()})
+	}
 	t.Topic, s.names[spec.Name] = &spec, &spec
 	s.unsaved.addTopic(spec.ID)
 	t.wake()
@@ -139,11 +163,7 @@ func (s *Store) dropTopic(name string, at int64) {
 		return
 	}
 	t := s.topics[spec.ID]
-	ends := make([]int64, t.Span)
-	for i := range t.Span {
-		ends[i] = t.state(i).Next
-	}
-	s.setGhost(name, &ghost{Ends: ends, DeletedAt: at})
+	s.setGhost(name, &ghost{Ends: t.ends(), DeletedAt: at})
 	for group := range t.cursors {
 		s.dropCursor(group, t)
 	}
@@ -151,6 +171,24 @@ func (s *Store) dropTopic(name string, at int64) {
 	delete(s.names, name)
 	s.unsaved.addTopic(spec.ID)
 	t.wake()
+}
+
+func (t *topic) ends() []int64 {
+	ends := make([]int64, t.Span)
+	for i := range t.Span {
+		ends[i] = t.state(i).Next
+	}
+	return ends
+}
+
+// expiredUpTo reports whether no message is left before a barrier.
+func (t *topic) expiredUpTo(b Barrier) bool {
+	for i, end := range b.Ends {
+		if t.state(int32(i)).Min < end {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *Store) setGhost(name string, g *ghost) {

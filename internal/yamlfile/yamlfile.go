@@ -19,8 +19,13 @@ import (
 
 // A Value is a part of a file.
 type Value struct {
-	file string
+	file *file
 	node *yaml.Node
+}
+
+type file struct {
+	name  string
+	lines []string
 }
 
 var yamlErrorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
@@ -31,7 +36,7 @@ func Parse(name string, data []byte) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
-	root := Value{name, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}}
+	root := Value{&file{name, strings.Split(string(text), "\n")}, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -61,9 +66,18 @@ func (v Value) at(node *yaml.Node) Value {
 // Line returns where the value starts, counting from 1.
 func (v Value) Line() int { return v.node.Line }
 
+// source returns the rest of the line on which the value starts.
+func (v Value) source() string {
+	if v.node.Line > len(v.file.lines) {
+		return ""
+	}
+	line := []rune(v.file.lines[v.node.Line-1])
+	return string(line[min(max(v.node.Column-1, 0), len(line)):])
+}
+
 // Errorf returns an error at this value.
 func (v Value) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %w", v.file, v.Line(), fmt.Errorf(format, args...))
+	return fmt.Errorf("%s:%d: %w", v.file.name, v.Line(), fmt.Errorf(format, args...))
 }
 
 // IsEmpty reports whether the value was left out, or is null.
@@ -71,6 +85,10 @@ func (v Value) IsEmpty() bool { return v.node.Tag == "!!null" }
 
 // Text returns a single value as it was written, without space around it.
 func (v Value) Text() (string, error) {
+	// YAML would take the start of an unquoted !a.b() for a tag, and drop it.
+	if v.node.Style&yaml.TaggedStyle != 0 || strings.HasPrefix(v.source(), "! ") {
+		return "", v.Errorf("a value that starts with ! must be in quotes")
+	}
 	if v.node.Kind != yaml.ScalarNode || v.IsEmpty() {
 		return "", v.Errorf("a single value is needed here")
 	}

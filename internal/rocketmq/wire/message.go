@@ -53,14 +53,14 @@ const maxBatchMessages = 65536
 // its body, where each is
 //
 //	i32 size | i32 0 | i32 0 | i32 flag | i32+body | i16+properties
-func ReadBatch(batch *message.Message) (messages []message.Message, err error) {
+func ReadBatch(batch *message.Message, limitBytes int) (messages []message.Message, err error) {
 	const fixedBytes = 16
 	body := batch.Body
 	switch {
 	case len(body) == 0:
 		return nil, errors.New("the batch is empty")
-	case len(body) > message.MaxBodyBytes:
-		return nil, fmt.Errorf("a batch of %d bytes is over the limit of %d", len(body), message.MaxBodyBytes)
+	case len(body) > limitBytes:
+		return nil, fmt.Errorf("a batch of %d bytes is over the limit of %d", len(body), limitBytes)
 	case batch.Codec != message.Uncompressed:
 		return nil, errors.New("a batch cannot be compressed as a whole")
 	}

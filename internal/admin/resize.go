@@ -1,0 +1,177 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/catalog"
+)
+
+const resizeInterval = 200 * time.Millisecond
+
+// ResizeStatus is how far a resize has come.
+type ResizeStatus struct {
+	catalog.Resize
+	// SettlesAt is when clients will have acted on the new route; zero once they have.
+	SettlesAt time.Time
+	// Unread counts what the retiring queues hold for some group, or for want of any
+	// group, at all. HeldBy is the groups that have yet to read it.
+	Unread int64
+	HeldBy []broker.Backlog
+	// Waiting says all that in a sentence.
+	Waiting string
+}
+
+// ResizeStatus returns nil if the topic is not being resized.
+func (a *Admin) ResizeStatus(t *catalog.Topic) (*ResizeStatus, error) {
+	return a.resizeStatus(t, false)
+}
+
+func (a *Admin) resizeStatus(t *catalog.Topic, quick bool) (*ResizeStatus, error) {
+	p, _ := t.On(a.catalog.BrokerName())
+	if p.Resize == nil {
+		return nil, nil
+	}
+	s := &ResizeStatus{Resize: *p.Resize}
+	if !s.RoutesChangedAt.IsZero() {
+		// While the node was down, nobody could fetch a route.
+		since := []time.Time{s.RoutesChangedAt, a.startedAt}
+		if s.Phase == catalog.Funnelling && !s.Force {
+			since = append(since, a.broker.LastStaleSend(t.Name))
+		}
+		if at := slices.MaxFunc(since, time.Time.Compare).Add(a.cfg.Settle); at.After(a.cfg.Now()) {
+			s.SettlesAt = at
+		}
+	}
+	local, err := a.broker.Topic(t.Name)
+	if err == nil {
+		s.Unread, s.HeldBy, err = a.broker.Unread(local, s.To.Read, quick)
+	}
+	s.HeldBy = slices.DeleteFunc(s.HeldBy, func(b broker.Backlog) bool { return b.Unread == 0 })
+	s.Waiting = a.describeWait(t.Name, s)
+	return s, err
+}
+
+func (a *Admin) describeWait(topic string, s *ResizeStatus) string {
+	var waits []string
+	if !s.SettlesAt.IsZero() {
+		wait := fmt.Sprintf("old routes to age out (%v more)", s.SettlesAt.Sub(a.cfg.Now()).Round(time.Second))
+		if stale := a.broker.LastStaleSend(topic); s.Phase == catalog.Funnelling && stale.Sub(s.RoutesChangedAt) > a.cfg.Settle {
+			wait += ", since a producer still sends by the old one"
+		}
+		waits = append(waits, wait)
+	}
+	for _, b := range s.HeldBy {
+		wait := fmt.Sprintf("group %s to read %d messages", b.Group, b.Unread)
+		if !b.Online {
+			wait += " (it is offline)"
+		}
+		waits = append(waits, wait)
+	}
+	if len(s.HeldBy) == 0 && s.Unread > 0 {
+		waits = append(waits, fmt.Sprintf("%d messages to be read or to expire (the topic has no group)", s.Unread))
+	}
+	if len(waits) == 0 {
+		return "about to go on"
+	}
+	return "waiting for " + strings.Join(waits, ", and for ")
+}
+
+// ready reports whether the resize's phase is over. A shrink that finds nothing to
+// drain when it begins need not wait for routes either, since a send by an old
+// route is stored in a live queue.
+func (s *ResizeStatus) ready(beginning bool) bool {
+	if s.Phase != catalog.Draining {
+		return s.SettlesAt.IsZero()
+	}
+	return s.Force || s.Unread == 0 && (beginning || s.SettlesAt.IsZero())
+}
+
+// beginResize takes a resize that was just asked for as far as it goes at once.
+func (a *Admin) beginResize(r *Result) (err error) {
+	name := r.After.Name
+	if r.Dropped, err = a.advance(r.After, r.Action != ""); err != nil {
+		return err
+	}
+	if t := a.catalog.Topic(name); t != nil {
+		r.After = t
+		r.Resize, err = a.ResizeStatus(t)
+	}
+	return err
+}
+
+// foreseeResize is beginResize for a dry run.
+func (a *Admin) foreseeResize(r *Result) (err error) {
+	if r.Resize, err = a.ResizeStatus(r.After); r.Resize != nil && r.Resize.Phase == catalog.Draining && r.Resize.ready(r.Action != "") {
+		r.Dropped, r.Resize = r.Resize.Unread, nil
+	}
+	return err
+}
+
+// advance ends the phase of a topic's resize if it is over, and returns how many
+// unread messages that gave up. It runs under a.resizing.
+func (a *Admin) advance(t *catalog.Topic, beginning bool) (givenUp int64, err error) {
+	p, _ := t.On(a.catalog.BrokerName())
+	if p.Resize == nil {
+		return 0, nil
+	}
+	// Only once the broker has the new write count can the retiring queues run dry.
+	if err := a.follow(); err != nil {
+		return 0, err
+	}
+	s, err := a.resizeStatus(t, !p.Resize.Force)
+	if err != nil || !s.ready(beginning) {
+		return 0, err
+	}
+	note := "old routes have aged out"
+	if s.Phase == catalog.Draining {
+		if givenUp, note = s.Unread, "the retiring queues are drained"; givenUp > 0 {
+			note = fmt.Sprintf("forced: %d unread messages were given up", givenUp)
+			// Left in place, they would turn up out of order if the topic grew again.
+			if err := a.dropRetired(t.Name, s.To.Read); err != nil {
+				return 0, err
+			}
+		}
+	}
+	if err := a.catalog.AdvanceResize(t, note); err != nil {
+		return 0, err
+	}
+	a.cfg.Logger.Info("resize: "+note, "topic", t.Name, "readQueues", s.To.Read, "writeQueues", s.To.Write)
+	return givenUp, a.follow()
+}
+
+func (a *Admin) dropRetired(topic string, fromQueue int32) error {
+	t, err := a.broker.Topic(topic)
+	if err == nil {
+		_, err = a.broker.Purge(t, fromQueue)
+	}
+	return err
+}
+
+// driveResizes needs no state of its own, so a resize goes on after a restart.
+func (a *Admin) driveResizes(ctx context.Context) {
+	failing := false
+	for pause := resizeInterval; ; {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+		began, failed := time.Now(), false
+		for _, seen := range a.catalog.Resizing() {
+			a.resizing.Lock()
+			_, err := a.advance(a.catalog.Topic(seen.Name), false)
+			a.resizing.Unlock()
+			if err != nil && !failing {
+				a.cfg.Logger.Error("a resize cannot go on for now", "topic", seen.Name, "error", err)
+			}
+			failed = failed || err != nil
+		}
+		// With very many resizes waiting, they are looked at less often.
+		failing, pause = failed, max(resizeInterval, min(10*time.Since(began), 10*time.Second))
+	}
+}

@@ -1,0 +1,134 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The trail keeps this many of the latest changes. Refusals have a bound of their
+// own, so that no flood of them can push a change out.
+const maxChanges = 10_000
+
+// An Action is what an event of the audit trail did, or was refused.
+type Action string
+
+// The actions. Their names are part of the disk format and of the HTTP API.
+const (
+	CreateTopic   Action = "topic.create"
+	UpdateTopic   Action = "topic.update"
+	ResizeTopic   Action = "topic.resize" // a later step of a resize; its start is an update
+	PurgeTopic    Action = "topic.purge"
+	DeleteTopic   Action = "topic.delete"
+	CreateGroup   Action = "group.create"
+	UpdateGroup   Action = "group.update"
+	ResetGroup    Action = "group.reset"
+	DeleteGroup   Action = "group.delete"
+	ApplyPolicy   Action = "policy.apply"
+	PutSetting    Action = "setting.put"
+	DeleteSetting Action = "setting.delete"
+	UpdateBroker  Action = "broker.update"
+)
+
+func (a Action) verb() string {
+	_, verb, _ := strings.Cut(string(a), ".")
+	return verb
+}
+
+// An Event is a line of the audit trail; its JSON is part of the disk format.
+type Event struct {
+	// Revision is the catalog's when the event was last written.
+	Revision uint64    `json:"revision"`
+	At       time.Time `json:"at"` // of a repeated refusal, the last time
+	By       Origin    `json:"by"`
+	Action   Action    `json:"action"`
+	Subject  string    `json:"subject"`
+	// Message is why it was refused, or else any warnings and details.
+	Message string   `json:"message,omitempty"`
+	Rules   []string `json:"rules,omitempty"` // that refused it, or else that warned
+
+	// In a refusal, the after is what was asked for, if the request got that far.
+	TopicBefore *Topic `json:"topicBefore,omitempty"`
+	TopicAfter  *Topic `json:"topicAfter,omitempty"`
+	GroupBefore *Group `json:"groupBefore,omitempty"`
+	GroupAfter  *Group `json:"groupAfter,omitempty"`
+
+	Refusals int64     `json:"refusals,omitempty"` // how often it was refused; 0 if it was done
+	FirstAt  time.Time `json:"firstAt,omitzero"`   // of a refusal
+}
+
+func (o *Outcome) event(by Origin, name string) Event {
+	e := Event{
+		By: by, Action: o.Action, Subject: name, Message: strings.Join(o.Remarks(), "; "),
+		TopicBefore: o.Before, TopicAfter: o.After,
+	}
+	if o.After == o.Before {
+		e.TopicAfter = nil
+	}
+	var warned []string
+	for _, f := range o.Findings {
+		if f.Denies {
+			e.Rules = append(e.Rules, f.Rule)
+		} else {
+			warned = append(warned, f.Rule)
+		}
+	}
+	if e.Rules == nil {
+		e.Rules = warned
+	}
+	return e
+}
+
+// audited adds to a change's rows its line in the trail, so that neither is ever
+// stored without the other.
+func (c *Catalog) audited(revision uint64, e Event, writes ...write) []write {
+	e.Revision, e.At, e.Subject, e.Message = revision, c.now(), clip(e.Subject), clip(e.Message)
+	writes = append(writes, c.state.changes.put(fmt.Sprintf("%016x", revision), &e))
+	c.state.mu.RLock()
+	defer c.state.mu.RUnlock()
+	if len(c.state.changeKeys) >= maxChanges {
+		writes = append(writes, c.state.changes.remove(c.state.changeKeys[0]))
+	}
+	return writes
+}
+
+// clip bounds a text that a client had a say in.
+func clip(text string) string {
+	const maxBytes = 2048
+	if len(text) > maxBytes {
+		text = text[:maxBytes] + "..."
+	}
+	return strings.ToValidUTF8(text, "?")
+}
+
+// noteChange relies on changes being loaded, added and dropped oldest first.
+func (s *state) noteChange(key string, _, e *Event) {
+	if e != nil {
+		s.changeKeys = append(s.changeKeys, key)
+	} else if len(s.changeKeys) > 0 {
+		s.changeKeys = s.changeKeys[1:]
+	}
+}
+
+// Record adds to the trail something that was done outside the catalog, or with
+// err, refused there.
+func (c *Catalog) Record(e Event, err error) error {
+	if err != nil {
+		c.recordRefusal(e, err)
+		return err
+	}
+	if err := c.change(func(revision uint64) ([]write, error) { return c.audited(revision, e), nil }); err != nil {
+		return fmt.Errorf("that was done, but is missing from the audit trail: %w", err)
+	}
+	return nil
+}
+
+// Audit returns the trail, newest first.
+func (c *Catalog) Audit() []*Event {
+	_ = c.StoreRefusals() // if it fails, the counts are behind
+	events := append(list(c.state, c.state.changes), list(c.state, c.state.refusals)...)
+	slices.SortStableFunc(events, func(a, b *Event) int { return cmp.Or(b.At.Compare(a.At), cmp.Compare(b.Revision, a.Revision)) })
+	return events
+}

@@ -1,0 +1,195 @@
+package catalog
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+// A TopicChange creates a topic or updates it. What is nil stays as it is, or in
+// a new topic gets its default.
+type TopicChange struct {
+	Name string
+	// With neither of these, the topic is created or updated as need be.
+	MustBeNew, MustExist bool
+
+	// A change of the counts is a resize.
+	ReadQueues, WriteQueues *int32
+	ResizeOptions
+
+	Perm               *Perm
+	Ordered, MultiTag  *bool
+	SysFlag            *int32
+	Retention          *time.Duration // 0 is the node's
+	Owner, Description *string
+	Labels             map[string]string // those to set; "" removes one
+	Attributes         []AttributeChange
+}
+
+// PutTopic creates or updates a topic.
+func (c *Catalog) PutTopic(req Request, change TopicChange) (Outcome, error) {
+	return c.decideTopic(req, change.Name, func(revision uint64, o *Outcome) error { return c.put(revision, req, change, o) })
+}
+
+func (c *Catalog) put(revision uint64, req Request, change TopicChange, o *Outcome) error {
+	t, err := c.startingPoint(revision, req, change, o)
+	if err != nil {
+		return err
+	}
+	assign(&t.Ordered, change.Ordered)
+	assign(&t.MultiTag, change.MultiTag)
+	assign(&t.SysFlag, change.SysFlag)
+	assign(&t.Owner, change.Owner)
+	assign(&t.Description, change.Description)
+	if len(change.Labels) > 2*maxLabels {
+		return refusal.Invalid.Errorf("topic %s can have at most %d labels", t.Name, maxLabels)
+	}
+	for name, value := range change.Labels {
+		t.Labels = with(t.Labels, name, value)
+	}
+	if err := t.changeAttributes(change.Attributes, o.Before == nil); err != nil {
+		return err
+	}
+	if change.Retention != nil && *change.Retention != t.Retention {
+		t.Retention, t.Attributes = *change.Retention, with(t.Attributes, reserveTimeAttribute, "")
+	}
+
+	p, placed := o.Before.On(c.cfg.BrokerName)
+	if !placed {
+		p = Placement{Broker: c.cfg.BrokerName, ReadQueues: defaultQueues, WriteQueues: defaultQueues, Perm: PermRead | PermWrite}
+	}
+	want := p.Target()
+	assign(&want.Read, change.ReadQueues)
+	assign(&want.Write, change.WriteQueues)
+	assign(&p.Perm, change.Perm)
+	if err := cmp.Or(want.check(t.Name), p.Perm.check(t.Name), t.checkNotes()); err != nil {
+		return err
+	}
+	if o.After = &t; !placed || t.System {
+		p.ReadQueues, p.WriteQueues = want.Read, want.Write
+	} else if err := c.resize(&p, want, req, change.ResizeOptions, o); err != nil {
+		return err
+	}
+	t.place(p)
+	return nil
+}
+
+// startingPoint returns a copy of the topic to be updated, or a new one.
+func (c *Catalog) startingPoint(revision uint64, req Request, change TopicChange, o *Outcome) (Topic, error) {
+	if o.Action = CreateTopic; !change.MustBeNew && (o.Before != nil || change.MustExist) {
+		o.Action = UpdateTopic
+	}
+	switch old := o.Before; {
+	case old == nil && change.MustExist:
+		return Topic{}, c.NoSuchTopic(change.Name)
+	case old != nil && change.MustBeNew:
+		return Topic{}, refusal.Exists.Errorf("topic %s already exists", old.Name)
+	case old != nil && old.System && old.Name != TemplateTopic:
+		return Topic{}, refusal.Denied.Errorf("%s is a system topic and cannot be changed", old.Name)
+	case old != nil:
+		t := *old
+		t.LikelyTypoOf = ""
+		return t, nil
+	}
+	if err := c.checkNewTopic(change.Name); err != nil {
+		return Topic{}, err
+	}
+	t := Topic{ID: message.TopicID(revision), Name: change.Name, CreatedAt: c.now(), CreatedBy: req.By}
+	if meant := c.NearMiss(t.Name); meant != "" {
+		if o.warn("%s looks like a typo of the topic %s", t.Name, meant); req.By.Via == ViaAutoCreate {
+			t.LikelyTypoOf = meant
+		}
+	}
+	return t, nil
+}
+
+func assign[T any](field, value *T) {
+	if value != nil {
+		*field = *value
+	}
+}
+
+// now is the time as rows store it.
+func (c *Catalog) now() time.Time { return c.cfg.Now().UTC().Truncate(time.Millisecond) }
+
+func (c *Catalog) checkNewTopic(name string) error {
+	if err := CheckTopicName(name); err != nil {
+		return err
+	}
+	if isReserved(name) {
+		return refusal.Denied.Errorf("the name %s is reserved for the system's own topics", name)
+	}
+	if count(c.state, c.state.topics) >= maxTopics {
+		return refusal.Denied.Errorf("topic %s cannot be created: there are %d topics, which is the limit", name, maxTopics)
+	}
+	return nil
+}
+
+func (p Perm) check(topic string) error {
+	if p < 0 || p > PermInherit|PermWrite|PermRead {
+		return refusal.Invalid.Errorf("topic %s cannot have permission %d: add up 4 (read), 2 (write) and 1 (inherit)", topic, p)
+	}
+	return nil
+}
+
+const (
+	maxLabels           = 32
+	maxShortTextBytes   = 128 // an owner, or a label's value
+	maxDescriptionBytes = 1024
+)
+
+var labelName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_./-]{0,62}$`)
+
+// checkNotes checks what people write on a topic.
+func (t *Topic) checkNotes() error {
+	checkText := func(what, text string, limit int) error {
+		if len(text) > limit || !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl) {
+			return refusal.Invalid.Errorf("the %s of topic %s must be one line of text, of up to %d bytes", what, t.Name, limit)
+		}
+		return nil
+	}
+	switch {
+	case t.Retention != 0 && t.Retention < time.Second:
+		return refusal.Invalid.Errorf("the retention of topic %s must be at least 1s, not %v", t.Name, t.Retention)
+	case len(t.Labels) > maxLabels:
+		return refusal.Invalid.Errorf("topic %s can have at most %d labels", t.Name, maxLabels)
+	}
+	err := cmp.Or(checkText("owner", t.Owner, maxShortTextBytes), checkText("description", t.Description, maxDescriptionBytes))
+	for name, value := range t.Labels {
+		if !labelName.MatchString(name) {
+			return refusal.Invalid.Errorf("%.80q cannot name a label: use up to 63 ASCII letters, digits and _ . / -", name)
+		}
+		err = cmp.Or(err, checkText("label "+name, value, maxShortTextBytes))
+	}
+	return err
+}
+
+// DeleteTopic deletes a topic and leaves a tombstone. That a topic is not there
+// is no error.
+func (c *Catalog) DeleteTopic(req Request, name string) (Outcome, error) {
+	return c.decideTopic(req, name, func(_ uint64, o *Outcome) error {
+		o.Action, o.After = DeleteTopic, nil
+		if o.Before != nil && o.Before.System || isReserved(name) {
+			return refusal.Denied.Errorf("%.127s is a system topic and cannot be deleted", name)
+		}
+		return CheckTopicName(name)
+	})
+}
+
+// ApprovePurge judges and records the dropping of all of a topic's messages, which
+// the caller then does. To the policy it is a delete, so that a rule that protects
+// a topic protects what is in it.
+func (c *Catalog) ApprovePurge(req Request, name string) (Outcome, error) {
+	return c.decideTopic(req, name, func(_ uint64, o *Outcome) error {
+		if o.Action = PurgeTopic; o.Before == nil {
+			return c.NoSuchTopic(name)
+		}
+		return nil
+	})
+}

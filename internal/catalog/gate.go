@@ -1,0 +1,108 @@
+package catalog
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/gantrymq/gantry/internal/policy"
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+// A Request is the circumstances of a change.
+type Request struct {
+	By    Origin
+	Usage Usage // of the topic, gathered by whoever can ask its brokers
+	// DryRun, if set, decides the change and neither makes nor records it.
+	DryRun *Rehearsal
+}
+
+// Usage is how a topic is being used.
+type Usage struct {
+	policy.Usage
+	Orderly      []string // the groups that take its queue locks
+	Broadcasting []string // the groups that are reading it in broadcast mode now
+}
+
+// A Rehearsal carries the totals from one dry run to the next, so that a series of
+// them is judged as the real changes would be. The zero value starts a series.
+type Rehearsal struct {
+	added totals
+}
+
+// An Outcome is what a request did to a topic, or in a dry run or a refusal, would do.
+type Outcome struct {
+	Action        Action // "" if there was nothing to do
+	Before, After *Topic
+	Findings      []policy.Finding // the rules that it breaks
+	Warnings      []string         // what the caller should know beyond those
+}
+
+// Remarks returns all that the caller should know about a change that was made.
+func (o *Outcome) Remarks() (remarks []string) {
+	for _, f := range o.Findings {
+		remarks = append(remarks, f.String())
+	}
+	return append(remarks, o.Warnings...)
+}
+
+func (o *Outcome) warn(format string, args ...any) {
+	o.Warnings = append(o.Warnings, fmt.Sprintf(format, args...))
+}
+
+// decideTopic is the way of every change to a topic. Decide completes the outcome,
+// which comes with the topic as it is; that is judged by the policy, and stored
+// together with its line in the audit trail.
+func (c *Catalog) decideTopic(req Request, name string, decide func(revision uint64, o *Outcome) error) (o Outcome, err error) {
+	err = c.change(func(revision uint64) ([]write, error) {
+		o = Outcome{Before: c.Topic(name)}
+		o.After = o.Before
+		if err := decide(revision, &o); err != nil {
+			return nil, err
+		}
+		if o.Action != PurgeTopic && reflect.DeepEqual(o.Before, o.After) {
+			o.Action = ""
+			return nil, nil
+		}
+		if err := c.judge(req, &o); err != nil {
+			return nil, err
+		}
+		if req.DryRun != nil {
+			req.DryRun.added.replace(o.Before, o.After)
+			return nil, nil
+		}
+		return c.audited(revision, o.event(req.By, name), c.topicWrites(revision, name, &o)...), nil
+	})
+	if refusal.ReasonOf(err) == refusal.Denied && o.Action == CreateTopic {
+		err = c.suggestInstead(name, err)
+	}
+	if req.DryRun == nil {
+		c.recordRefusal(o.event(req.By, name), err)
+	}
+	return o, err
+}
+
+func (c *Catalog) topicWrites(revision uint64, name string, o *Outcome) (writes []write) {
+	s, orderKey := c.state, settingKey(OrderNamespace, name)
+	_, hasOrderConf := c.Setting(OrderNamespace, name)
+	switch o.Action {
+	case PurgeTopic:
+		return nil
+	case DeleteTopic:
+		writes = []write{s.topics.remove(name), s.tombstones.put(name, &tombstone{DeletedAt: c.now(), RenewedAt: c.now()})}
+		if hasOrderConf {
+			writes = append(writes, s.settings.remove(orderKey))
+		}
+		return writes
+	}
+	o.After.Revision = revision
+	writes = []write{s.topics.put(name, o.After)}
+	if lookup(s, s.tombstones, name) != nil {
+		writes = append(writes, s.tombstones.remove(name))
+	}
+	// An order conf repeats the write count, and overrides it where routes carry it.
+	was, _ := o.Before.On(c.cfg.BrokerName)
+	if is, _ := o.After.On(c.cfg.BrokerName); hasOrderConf && o.Before != nil && is.WriteQueues != was.WriteQueues {
+		writes = append(writes, s.settings.put(orderKey, new(fmt.Sprintf("%s:%d", is.Broker, is.WriteQueues))))
+	}
+	return writes
+}

@@ -1,0 +1,57 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/gantrymq/gantry/internal/suggest"
+)
+
+// totals counts the users' topics, and the write queues that they have or are on
+// their way to.
+type totals struct {
+	topics, queues int64
+}
+
+func (sum *totals) replace(old, t *Topic) {
+	sum.add(old, -1)
+	sum.add(t, 1)
+}
+
+func (sum *totals) add(t *Topic, sign int64) {
+	if t == nil || t.System {
+		return
+	}
+	sum.topics += sign
+	for _, p := range t.Placements {
+		sum.queues += sign * int64(p.Target().Write)
+	}
+}
+
+// A topicIndex answers, without a walk, what the gate asks about all topics.
+type topicIndex struct {
+	totals   totals
+	resizing map[string]*Topic
+	// folded has the names that can be suggested, by their [suggest.Fold].
+	folded map[string][]string
+}
+
+func newTopicIndex() topicIndex {
+	return topicIndex{resizing: map[string]*Topic{}, folded: map[string][]string{}}
+}
+
+func (x *topicIndex) replace(name string, old, t *Topic) {
+	x.totals.replace(old, t)
+	delete(x.resizing, name)
+	if t != nil && slices.ContainsFunc(t.Placements, func(p Placement) bool { return p.Resize != nil }) {
+		x.resizing[name] = t
+	}
+
+	key := suggest.Fold(name)
+	names := slices.DeleteFunc(x.folded[key], func(other string) bool { return other == name })
+	if t != nil && !t.System && t.LikelyTypoOf == "" {
+		names = append(names, t.Name)
+	}
+	if x.folded[key] = names; len(names) == 0 {
+		delete(x.folded, key)
+	}
+}

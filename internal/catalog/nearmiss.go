@@ -1,0 +1,105 @@
+package catalog
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+	"unicode"
+
+	"github.com/gantrymq/gantry/internal/refusal"
+	"github.com/gantrymq/gantry/internal/suggest"
+)
+
+// NearMiss returns the topic that a name is one slip away from, or "". A slip is a
+// character added, dropped, replaced or swapped with its neighbour; case and
+// separators count for nothing.
+//
+// Every slip of the name is looked up, so the cost does not grow with the topics.
+func (c *Catalog) NearMiss(name string) (meant string) {
+	if CheckTopicName(name) != nil || isReserved(name) {
+		return ""
+	}
+	c.state.mu.RLock()
+	defer c.state.mu.RUnlock()
+	for slip := range slips(suggest.Fold(name)) {
+		for _, other := range c.state.index.folded[string(slip)] {
+			if other != name && !areSiblings(name, other) {
+				return other
+			}
+		}
+	}
+	return ""
+}
+
+// slips yields the word and then all that are one edit from it, in one buffer.
+func slips(word string) iter.Seq[[]byte] {
+	const (
+		alphabet = "abcdefghijklmnopqrstuvwxyz0123456789"
+		// Shorter words are all a slip away from each other.
+		minBytes = 4
+	)
+	return func(yield func([]byte) bool) {
+		var buf []byte
+		more := true
+		try := func(at, drop int, insert ...byte) {
+			buf = append(append(append(buf[:0], word[:at]...), insert...), word[at+drop:]...)
+			more = more && yield(buf)
+		}
+		try(0, 0)
+		for at := 0; at <= len(word) && len(word) >= minBytes && more; at++ {
+			for _, letter := range []byte(alphabet) {
+				if try(at, 0, letter); at < len(word) {
+					try(at, 1, letter)
+				}
+			}
+			if at < len(word) {
+				try(at, 1)
+			}
+			if at+1 < len(word) {
+				try(at, 2, word[at+1], word[at])
+			}
+		}
+	}
+}
+
+// areSiblings reports whether two close names differ the way that a series of
+// topics does: in a number, or in a code of a letter or two such as _a or _eu.
+func areSiblings(a, b string) bool {
+	notDigit := func(r rune) bool { return !unicode.IsDigit(r) }
+	letters := func(s string) string { return suggest.Fold(strings.Join(strings.FieldsFunc(s, unicode.IsDigit), "")) }
+	numbers := func(s string) string { return strings.Join(strings.FieldsFunc(s, notDigit), " ") }
+	if letters(a) == letters(b) {
+		return numbers(a) != numbers(b)
+	}
+	wordsA, wordsB := words(a), words(b)
+	for len(wordsA) > 0 && len(wordsB) > 0 && wordsA[0] == wordsB[0] {
+		wordsA, wordsB = wordsA[1:], wordsB[1:]
+	}
+	isCode := func(rest []string) bool { return len(rest) == 0 || len(rest[0]) <= 2 }
+	return isCode(wordsA) && isCode(wordsB)
+}
+
+// words splits a name at separators and before the capitals of camel case.
+func words(name string) []string {
+	var spaced strings.Builder
+	for i, r := range name {
+		if i > 0 && unicode.IsUpper(r) && unicode.IsLower(rune(name[i-1])) {
+			spaced.WriteByte('_')
+		}
+		spaced.WriteRune(unicode.ToLower(r))
+	}
+	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
+}
+
+// suggestInstead adds to a refusal the topic that was probably meant.
+func (c *Catalog) suggestInstead(name string, err error) error {
+	if meant := c.NearMiss(name); meant != "" {
+		return fmt.Errorf("%w (did you mean %s?)", err, meant)
+	}
+	return err
+}
+
+// NoSuchTopic returns the refusal for a topic that does not exist.
+func (c *Catalog) NoSuchTopic(name string) error {
+	return c.suggestInstead(name, refusal.NoTopic.Errorf("topic %.127s does not exist", name))
+}

@@ -1,0 +1,230 @@
+package catalog
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/policy"
+	"github.com/gantrymq/gantry/internal/refusal"
+	"github.com/gantrymq/gantry/internal/yamlfile"
+)
+
+const policyKey = "policy"
+
+// VetoRule names the findings of [Config.Veto].
+const VetoRule = "embedded"
+
+// A StoredPolicy is the policy file in force; its JSON is part of the disk format.
+type StoredPolicy struct {
+	FileName  string    `json:"fileName"`
+	Source    string    `json:"source"`
+	AppliedAt time.Time `json:"appliedAt"`
+	AppliedBy Origin    `json:"appliedBy"`
+}
+
+// compiledPolicy caches what a stored policy compiles to.
+type compiledPolicy struct {
+	mu     sync.Mutex
+	stored *StoredPolicy
+	rules  *policy.Policy
+	err    error
+}
+
+// Policy returns the policy in force; both are nil if there is none.
+func (c *Catalog) Policy() (*StoredPolicy, *policy.Policy, error) {
+	p := &c.compiled
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if stored := lookup(c.state, c.state.policies, policyKey); stored != p.stored {
+		p.stored = stored
+		p.rules, p.err = policy.Parse(stored.FileName, []byte(stored.Source))
+	}
+	return p.stored, p.rules, p.err
+}
+
+func (c *Catalog) governed() bool {
+	_, rules, err := c.Policy()
+	return c.cfg.Veto != nil || err != nil || len(rules.Rules()) > 0
+}
+
+// ParsePolicy is [policy.Parse] with its errors as refusals.
+func ParsePolicy(fileName string, data []byte) (*policy.Policy, error) {
+	rules, err := policy.Parse(fileName, data)
+	if err != nil {
+		return nil, refusal.Invalid.Errorf("%v", err)
+	}
+	return rules, nil
+}
+
+// ApplyPolicy puts a policy file in force. A bad one leaves the old one there.
+func (c *Catalog) ApplyPolicy(by Origin, fileName string, data []byte) error {
+	return c.applyPolicy(by, fileName, data)
+}
+
+// LoadPolicy applies the file that the node is started with, if it has changed
+// since it was last loaded. So a policy that was applied live outlasts a restart.
+func (c *Catalog) LoadPolicy(fileName string, data []byte) error {
+	digest := fmt.Sprintf("%x", sha256.Sum256(data))
+	if last := lookup(c.state, c.state.loaded, policyKey); last != nil && *last == digest {
+		return nil
+	}
+	return c.applyPolicy(Origin{Via: ViaFile}, fileName, data, c.state.loaded.put(policyKey, &digest))
+}
+
+func (c *Catalog) applyPolicy(by Origin, fileName string, data []byte, also ...write) error {
+	e := Event{By: by, Action: ApplyPolicy, Subject: fileName}
+	rules, err := ParsePolicy(fileName, data)
+	if err != nil {
+		c.recordRefusal(e, err)
+		return err
+	}
+	source, err := yamlfile.Text(fileName, data)
+	if err != nil {
+		return err
+	}
+	return c.change(func(revision uint64) ([]write, error) {
+		_, old, _ := c.Policy()
+		e.Message = describeChanges(old.Rules(), rules.Rules())
+		stored := &StoredPolicy{FileName: clip(fileName), Source: string(source), AppliedAt: c.now(), AppliedBy: by}
+		return c.audited(revision, e, append(also, c.state.policies.put(policyKey, stored))...), nil
+	})
+}
+
+func describeChanges(before, after []policy.Rule) string {
+	old := map[string]policy.Rule{}
+	for _, r := range before {
+		old[r.Name] = r
+	}
+	var changes []string
+	for _, r := range after {
+		if was, existed := old[r.Name]; !existed {
+			changes = append(changes, "added "+r.Name)
+		} else if !reflect.DeepEqual(was, r) {
+			changes = append(changes, "changed "+r.Name)
+		}
+		delete(old, r.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(old)) {
+		changes = append(changes, "removed "+name)
+	}
+	return cmp.Or(strings.Join(changes, ", "), "no rule changed")
+}
+
+var operations = map[Action]string{
+	CreateTopic: policy.Create, UpdateTopic: policy.Update, DeleteTopic: policy.Delete, PurgeTopic: policy.Delete,
+}
+
+// judge adds the policy's findings to an outcome, and refuses it if one denies.
+// System topics are exempt, and so are the later steps of a resize, which was
+// judged as a whole.
+func (c *Catalog) judge(req Request, o *Outcome) error {
+	subject := cmp.Or(o.After, o.Before)
+	if subject.System || o.Action == ResizeTopic {
+		return nil
+	}
+	_, rules, err := c.Policy()
+	if err != nil {
+		return refusal.Denied.Errorf("the stored policy cannot be used, and must be replaced: %v", err)
+	}
+	if rules == nil && c.cfg.Veto == nil {
+		return nil
+	}
+	var before totals
+	if req.DryRun != nil {
+		before = req.DryRun.added
+	}
+	after := before
+	after.replace(o.Before, o.After)
+	change := policy.Change{
+		Topic: c.forRules(subject), Old: c.forRules(o.Before),
+		Request: req.By.forRules(operations[o.Action]), Usage: req.Usage.Usage, Cluster: c.clusterWith(after),
+	}
+	o.Findings = append(rules.Judge(change, c.clusterWith(before)), c.veto(change)...)
+
+	var denials []string
+	for _, f := range o.Findings {
+		if f.Denies {
+			denials = append(denials, f.String())
+		}
+	}
+	if denials == nil {
+		return nil
+	}
+	return refusal.Denied.Errorf("the policy refuses to %s topic %s: %s", o.Action.verb(), subject.Name, strings.Join(denials, "; "))
+}
+
+// veto asks the embedding program. Like a rule that fails, a panic denies.
+func (c *Catalog) veto(change policy.Change) (findings []policy.Finding) {
+	if c.cfg.Veto == nil {
+		return nil
+	}
+	deny := func(message string) { findings = []policy.Finding{{Rule: VetoRule, Message: message, Denies: true}} }
+	defer func() {
+		if r := recover(); r != nil {
+			deny(fmt.Sprint("the rule could not be evaluated: ", r))
+		}
+	}()
+	if err := c.cfg.Veto(change); err != nil {
+		deny(err.Error())
+	}
+	return findings
+}
+
+// JudgeAsNew returns the rules that a topic would break if whoever created it did
+// so again, as it is now.
+func (c *Catalog) JudgeAsNew(rules *policy.Policy, t *Topic) []policy.Finding {
+	if t.System {
+		return nil
+	}
+	cluster := c.clusterWith(totals{})
+	return rules.Judge(policy.Change{Topic: c.forRules(t), Request: t.CreatedBy.forRules(policy.Create), Cluster: cluster}, cluster)
+}
+
+func (c *Catalog) clusterWith(added totals) policy.Cluster {
+	s := c.state
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return policy.Cluster{
+		Topics: s.index.totals.topics + added.topics, Queues: s.index.totals.queues + added.queues,
+		Groups: int64(len(s.groups.rows)), Brokers: 1,
+	}
+}
+
+func (c *Catalog) forRules(t *Topic) (seen policy.Topic) {
+	if t == nil {
+		return seen
+	}
+	seen = policy.Topic{
+		Name: t.Name, Replicas: 1, Type: cmp.Or(t.Attributes["message.type"], "NORMAL"), Ordered: t.KeepsOrder(),
+		Retention: cmp.Or(t.Retention, c.cfg.Retention), Owner: t.Owner, Description: t.Description,
+		Labels: maps.Clone(t.Labels), Attributes: t.AllAttributes(),
+	}
+	for _, p := range t.Placements {
+		target := p.Target()
+		seen.Queues += int64(target.Write)
+		seen.ReadQueues += int64(target.Read)
+		seen.QueuesPerBroker = max(seen.QueuesPerBroker, int64(target.Write))
+		seen.Permission |= int64(p.Perm)
+	}
+	return seen
+}
+
+func (o Origin) forRules(operation string) policy.Request {
+	return policy.Request{Operation: operation, Via: o.Via, Protocol: o.Protocol, User: o.User, Address: o.Host()}
+}
+
+// Host returns the address without its port.
+func (o Origin) Host() string {
+	if host, _, err := net.SplitHostPort(o.Address); err == nil {
+		return host
+	}
+	return o.Address
+}

@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"slices"
+)
+
+// A Policy is a file's rules, ready to judge. A nil one allows everything. It is
+// safe for concurrent use.
+type Policy struct {
+	rules []*rule
+}
+
+// A Rule is a rule as it was written.
+type Rule struct {
+	Name       string   `json:"name"`
+	Operations []string `json:"operations"`
+	When       string   `json:"when,omitempty"`
+	Require    string   `json:"require"`
+	Message    string   `json:"message"`
+	Action     string   `json:"action"`
+}
+
+type rule struct {
+	Rule
+	when, require *expression
+	message       template
+	// standard lists what the rule requires of a topic, if it sets a standard:
+	// it judges creation too, and requires nothing of the request or the past.
+	standard []path
+}
+
+// Rules returns the policy's rules in order.
+func (p *Policy) Rules() (rules []Rule) {
+	if p != nil {
+		for _, r := range p.rules {
+			rules = append(rules, r.Rule)
+		}
+	}
+	return rules
+}
+
+// Judge returns the rules that a change breaks, in order. For an update, before
+// is the cluster's totals as they are now.
+func (p *Policy) Judge(c Change, before Cluster) (findings []Finding) {
+	if p == nil {
+		return nil
+	}
+	vars := c.variables()
+	for _, r := range p.rules {
+		if !slices.Contains(r.Operations, c.Request.Operation) {
+			continue
+		}
+		f, broken := r.judge(vars)
+		if broken && f.Denies && c.Request.Operation == Update && r.excuses(c, before) {
+			f.Denies, f.Message = false, f.Message+"; the topic broke this rule already"
+		}
+		if broken {
+			findings = append(findings, f)
+		}
+	}
+	return findings
+}
+
+func (r *rule) judge(vars variables) (f Finding, broken bool) {
+	applies, err := r.when.holds(vars)
+	met := !applies
+	if applies {
+		met, err = r.require.holds(vars)
+	}
+	switch {
+	case err != nil:
+		return Finding{r.Name, "the rule could not be evaluated: " + err.Error(), true}, true
+	case met:
+		return Finding{}, false
+	}
+	return Finding{r.Name, r.message.render(vars), r.Action == deny}, true
+}
+
+// excuses reports whether the topic fell short of the rule's standard before this
+// update, and the update leaves alone all that the standard is about. A rule that
+// sets no standard forbids an act, and excuses nothing.
+func (r *rule) excuses(after Change, totals Cluster) bool {
+	before := after
+	before.Topic, before.Cluster = after.Old, totals
+	if r.standard == nil || slices.ContainsFunc(r.standard, func(p path) bool { return p.touchedBy(&before, &after) }) {
+		return false
+	}
+	_, broken := r.judge(before.variables())
+	return broken
+}
+
+func (r *rule) findStandard() {
+	paths := r.require.reads()
+	ofAnAct := func(p path) bool { return p.variable != "topic" && p.variable != "cluster" }
+	if slices.Contains(r.Operations, Create) && !slices.ContainsFunc(paths, ofAnAct) {
+		r.standard = paths
+	}
+}
