@@ -1,5 +1,8 @@
 package gantry.interop;
 
+import static gantry.interop.harness.Difference.differs;
+import static gantry.interop.harness.Difference.onApache;
+import static gantry.interop.harness.Difference.onGantry;
 import static gantry.interop.harness.Patience.eventually;
 import static gantry.interop.support.Refusals.assertNoRoute;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -8,6 +11,7 @@ import gantry.interop.support.Admin;
 import gantry.interop.support.Bodies;
 import gantry.interop.support.OwnServer;
 import gantry.interop.support.Scenario;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 
 class MqadminBrokerTest extends Scenario {
@@ -20,12 +24,21 @@ class MqadminBrokerTest extends Scenario {
   @Test
   void brokerStatusAnswersForABrokerOrACluster() {
     assertThat(mqadmin.rows("brokerStatus -b %s", server.brokerAddress()))
-        .anyMatch(row -> row.startsWith("brokerVersionDesc : V5_"))
         .anyMatch(row -> row.startsWith("putTps : "))
         .anyMatch(row -> row.startsWith("commitLogDiskRatio : "));
     assertThat(mqadmin.rows("brokerStatus -c DefaultCluster"))
         .isNotEmpty()
         .allMatch(row -> row.startsWith(server.brokerAddress()));
+  }
+
+  @Test
+  void brokerStatusSaysWhichServerThisIs() throws Exception {
+    List<String> rows = mqadmin.rows("brokerStatus -b %s", server.brokerAddress());
+
+    differs(
+        onGantry(
+            () -> assertThat(rows).anyMatch(row -> row.startsWith("brokerVersionDesc : Gantry"))),
+        onApache(() -> assertThat(rows).contains("brokerVersionDesc : V5_5_0")));
   }
 
   @Test

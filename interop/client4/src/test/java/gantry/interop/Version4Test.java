@@ -18,7 +18,7 @@ class Version4Test extends Scenario {
         onGantry(
             () ->
                 assertThat(mqadmin.rows("clusterList").get(1))
-                    .startsWith("DefaultCluster broker-a 0 " + server.brokerAddress() + " V5_")
+                    .startsWith("DefaultCluster broker-a 0 " + server.brokerAddress() + " ")
                     .doesNotContain("null")),
         onApache(() -> assertThat(mqadmin.fail("clusterList")).contains("getTransferedTps")));
   }

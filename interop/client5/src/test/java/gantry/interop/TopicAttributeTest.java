@@ -74,7 +74,10 @@ class TopicAttributeTest extends Scenario {
     String compaction = "+cleanup.policy=COMPACTION";
 
     differs(
-        onGantry(() -> assertThat(mqadmin.fail(UPDATE, topic, compaction)).contains("COMPACTION")),
+        onGantry(
+            () ->
+                assertThat(mqadmin.fail(UPDATE, topic, compaction))
+                    .contains("compaction is not supported")),
         onApache(
             () -> {
               mqadmin.run(UPDATE, topic, compaction);

@@ -56,7 +56,7 @@ class Version5Test extends Scenario {
 
     assertThat(rows).hasSize(2);
     assertThat(rows.get(1))
-        .startsWith("DefaultCluster broker-a 0 " + server.brokerAddress() + " V5_")
+        .startsWith("DefaultCluster broker-a 0 " + server.brokerAddress() + " ")
         .doesNotContain("null")
         .endsWith(" true");
   }
