@@ -90,6 +90,9 @@ func (l *Log) undo(s *segment, cause error) error {
 	full := &disk.FullError{FreeBytes: disk.UsageOf(l.opts.FS, l.opts.Dir).FreeBytes}
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
+	if err := l.err(); err != nil {
+		return err
+	}
 	// The old handle is synced first: an error in writing back is reported only
 	// to handles that were open when it happened.
 	if err := s.open.SyncData(); err != nil {
@@ -123,9 +126,13 @@ func (l *Log) reopenForAppend(s *segment) error {
 }
 
 // roll seals s and starts the next segment. That one appears only once s is
-// synced, so only the last segment can ever be torn.
+// synced, so only the last segment can ever be torn. But it is staged before s is
+// sealed, so a seal with nothing after it means that a file was lost.
 func (l *Log) roll(s *segment) (*segment, error) {
 	next, err := l.stageSegment(s.end, s.nextIndex)
+	if err == nil {
+		err = disk.SyncDir(l.opts.FS, l.opts.Dir)
+	}
 	if err != nil {
 		return nil, l.undo(s, err)
 	}

@@ -97,7 +97,7 @@ func (l *Log) recoverSegment(s *segment, isLast bool) error {
 		return fault
 	}
 	if fault == nil {
-		return nil
+		return l.checkIsLast(s, fileBytes)
 	}
 	if synced, err := s.wasSynced(file, fileBytes, s.bytes); err != nil {
 		return err
@@ -106,6 +106,18 @@ func (l *Log) recoverSegment(s *segment, isLast bool) error {
 	}
 	l.opts.Logger.Warn("trimming a write that a crash interrupted", "file", s.path, "offset", s.bytes, "bytes", fileBytes-s.bytes)
 	return nil
+}
+
+// checkIsLast accepts a seal at the end of the log only from a roll that a crash
+// interrupted, which leaves the next segment staged.
+func (l *Log) checkIsLast(s *segment, fileBytes int64) error {
+	if s.bytes == fileBytes {
+		return nil
+	}
+	if staged, err := disk.Exists(l.opts.FS, l.path(s.end)+disk.StagedSuffix); staged || err != nil {
+		return err
+	}
+	return s.damage(s.bytes, s.end, "the segment that follows is missing: "+segmentName(s.end))
 }
 
 // sealedExtent reads the extent of a segment from its seal. The seal only repeats

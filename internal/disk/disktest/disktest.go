@@ -24,6 +24,7 @@ type FS struct {
 	*vfs.MemFS
 	freeBytes atomic.Int64
 	failSyncs atomic.Pointer[func(path string) bool]
+	observer  atomic.Pointer[func()]
 }
 
 // New returns an empty file system with plenty of room.
@@ -48,6 +49,16 @@ func (f *FS) SetFree(bytes int64) { f.freeBytes.Store(bytes) }
 
 // FailSyncs makes every sync of the chosen files fail. Nil chooses none.
 func (f *FS) FailSyncs(choose func(path string) bool) { f.failSyncs.Store(&choose) }
+
+// BeforeEachStep has observe called before every creation, write, sync, rename and
+// removal, on the goroutine that asked for it. Nil ends that.
+func (f *FS) BeforeEachStep(observe func()) { f.observer.Store(&observe) }
+
+func (f *FS) step() {
+	if observe := f.observer.Load(); observe != nil && *observe != nil {
+		(*observe)()
+	}
+}
 
 // Flip durably inverts one byte of a file.
 func (f *FS) Flip(path string, offset int64) error {
@@ -79,6 +90,7 @@ func (f *FS) GetDiskUsage(string) (vfs.DiskUsage, error) {
 
 // Create implements [disk.FS].
 func (f *FS) Create(path string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	f.step()
 	inner, err := f.MemFS.Create(path, category)
 	if err != nil {
 		return nil, err
@@ -95,6 +107,24 @@ func (f *FS) OpenReadWrite(path string, category vfs.DiskWriteCategory, opts ...
 	return &file{inner, f, path}, nil
 }
 
+// OpenDir implements [disk.FS]. A folder is opened only to be synced.
+func (f *FS) OpenDir(path string) (vfs.File, error) {
+	f.step()
+	return f.MemFS.OpenDir(path)
+}
+
+// Rename implements [disk.FS].
+func (f *FS) Rename(from, to string) error {
+	f.step()
+	return f.MemFS.Rename(from, to)
+}
+
+// Remove implements [disk.FS].
+func (f *FS) Remove(path string) error {
+	f.step()
+	return f.MemFS.Remove(path)
+}
+
 type file struct {
 	vfs.File
 	fs   *FS
@@ -102,6 +132,7 @@ type file struct {
 }
 
 func (f *file) write(p []byte, write func([]byte) (int, error)) (int, error) {
+	f.fs.step()
 	free := f.fs.freeBytes.Load()
 	if int64(len(p)) <= free {
 		return write(p)
@@ -117,6 +148,7 @@ func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 }
 
 func (f *file) Sync() error {
+	f.fs.step()
 	if choose := f.fs.failSyncs.Load(); choose != nil && *choose != nil && (*choose)(f.path) {
 		return ErrSync
 	}
