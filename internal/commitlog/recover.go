@@ -6,7 +6,6 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/gantrymq/gantry/internal/disk"
 )
@@ -30,7 +29,7 @@ func (l *Log) recover() error {
 	if err != nil {
 		return err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, segmentSuffix) })
+	names = slices.DeleteFunc(names, func(name string) bool { return !IsSegment(name) })
 	slices.Sort(names)
 	if len(names) == 0 {
 		s, err := l.stageSegment(0, l.opts.Applied+1)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"strings"
 
 	"github.com/gantrymq/gantry/internal/disk"
 )
@@ -14,6 +15,9 @@ import (
 const segmentSuffix = ".log"
 
 func segmentName(base Position) string { return fmt.Sprintf("%020d%s", base, segmentSuffix) }
+
+// IsSegment reports whether a file in a log's folder is part of the log.
+func IsSegment(name string) bool { return strings.HasSuffix(name, segmentSuffix) }
 
 // A segment is one file of the log. Log.mu guards the fields that change.
 type segment struct {

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"go.etcd.io/raft/v3"
@@ -98,7 +99,7 @@ func Open(cfg Config) (_ *Group, err error) {
 		stop:    make(chan struct{}),
 	}
 	logDir := filepath.Join(cfg.Dir, "log")
-	segments, err := cfg.FS.List(logDir)
+	names, err := cfg.FS.List(logDir)
 	if err != nil {
 		return nil, fmt.Errorf("the log is missing: %w", err)
 	}
@@ -106,8 +107,8 @@ func Open(cfg Config) (_ *Group, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if vote.Term > foundingTerm && len(segments) == 0 {
-		return nil, fmt.Errorf("the log is missing: %s is empty", logDir)
+	if vote.Term > foundingTerm && !slices.ContainsFunc(names, commitlog.IsSegment) {
+		return nil, fmt.Errorf("the log is missing: %s has no segment", logDir)
 	}
 
 	if g.state, err = statedb.Open(cfg.FS, filepath.Join(cfg.Dir, "state"), cfg.CacheBytes, cfg.Logger); err != nil {

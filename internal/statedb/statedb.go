@@ -165,7 +165,12 @@ func (db *DB) StopWaiting() { db.fs.waiting.Store(false) }
 // Close closes the database.
 func (db *DB) Close() error {
 	db.StopWaiting()
-	return db.describe(db.pebble.Close())
+	// Pebble ends its write-ahead log with a trailer even when the log is off, and
+	// nothing is lost if there is no room for that.
+	if err := db.pebble.Close(); !disk.IsNoSpace(err) {
+		return db.describe(err)
+	}
+	return nil
 }
 
 type logger struct{ log *slog.Logger }

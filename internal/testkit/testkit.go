@@ -18,6 +18,7 @@ func Check(t *testing.T, property func(*rapid.T)) {
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		Must(t, seed.Set("1"))
 	}
+	Must(t, flag.Set("rapid.nofailfile", "true")) // the seed that a failure prints replays it
 	rapid.Check(t, property)
 }
 

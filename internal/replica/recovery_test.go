@@ -1,0 +1,180 @@
+package replica
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/gantrymq/gantry/internal/disk"
+	"github.com/gantrymq/gantry/internal/disk/disktest"
+	"github.com/gantrymq/gantry/internal/testkit"
+)
+
+func TestReplayStartsAtTheLastCheckpoint(t *testing.T) {
+	j := newJournal(t, false)
+	j.add(t, "a b c")
+	must(t, j.Close())
+	j, err := openJournal(j.fs, false)
+	must(t, err)
+	j.add(t, "d e")
+
+	after := recovered(t, j.fs.PowerLoss(0, 0))
+	after.want(t, "a b c d e")
+	if j.replayed != 0 || after.replayed != 2 {
+		t.Errorf("replayed %d words after a clean stop and %d after a crash, want 0 and 2", j.replayed, after.replayed)
+	}
+	must(t, j.Close())
+}
+
+func TestUnsavedStateStartsACheckpoint(t *testing.T) {
+	j := newJournal(t, false)
+	j.whenApplying(func(string) { j.unsaved += checkpointUnsavedBytes / 2 })
+	j.add(t, "a b c")
+	testkit.Eventually(t, "a crash leaves one word to replay", func() bool { return recovered(t, j.fs.PowerLoss(0, 0)).replayed == 1 })
+	must(t, j.Close())
+}
+
+func TestPowerLossAtAnyStepKeepsWhatWasAcknowledged(t *testing.T) {
+	words := strings.Fields("a b c d e f g h")
+	for name, async := range map[string]bool{"sync": false, "async": true} {
+		t.Run(name, func(t *testing.T) {
+			type crash struct {
+				fs      *disktest.FS
+				durable int
+			}
+			var (
+				mu      sync.Mutex // guards the two below
+				durable int
+				crashes []crash
+			)
+			promise := func(n int) {
+				mu.Lock()
+				defer mu.Unlock()
+				durable = n
+			}
+			fs := disktest.New()
+			must(t, Create(fs, testDir))
+			fs.BeforeEachStep(func() {
+				mu.Lock()
+				defer mu.Unlock()
+				for _, keepPercent := range []int{0, 50, 100} {
+					crashes = append(crashes, crash{fs.PowerLoss(uint64(len(crashes)), keepPercent), durable})
+				}
+			})
+
+			j, err := openJournal(fs, async)
+			must(t, err)
+			for i, text := range words {
+				if j.add(t, text); !async {
+					promise(i + 1)
+				}
+				if i == 5 {
+					must(t, j.Trim(j.Log().Bounds().End))
+					promise(i + 1)
+				}
+			}
+			must(t, j.Close())
+			if j.Log().Bounds().Start == 0 {
+				t.Fatal("nothing was trimmed")
+			}
+
+			for i, c := range append(crashes, crash{fs.PowerLoss(0, 0), len(words)}) {
+				if got := recovered(t, c.fs).words(); len(got) < c.durable || !slices.Equal(got, words[:len(got)]) {
+					t.Fatalf("crash %d left %v, with %d words durable", i, got, c.durable)
+				}
+			}
+		})
+	}
+}
+
+// trimOnAFullDisk returns once the checkpoint of a trim has met the full disk.
+func trimOnAFullDisk(j *journal) (outcome <-chan error) {
+	j.fs.SetFree(0)
+	steps, trimmed := make(chan struct{}, 1), make(chan error, 1)
+	j.fs.BeforeEachStep(func() { signal(steps) })
+	go func() { trimmed <- j.Trim(j.Log().Bounds().End) }()
+	for range 4 { // enough for a write to have failed
+		<-steps
+	}
+	return trimmed
+}
+
+func TestCheckpointWaitsOutAFullDisk(t *testing.T) {
+	j := newJournal(t, false)
+	j.add(t, "a b c d e f")
+	trimmed := trimOnAFullDisk(j)
+	j.fs.SetFree(1 << 30)
+	must(t, <-trimmed)
+	recovered(t, j.fs.PowerLoss(0, 0)).want(t, "a b c d e f")
+	must(t, j.Close())
+}
+
+func TestCloseGivesUpACheckpointThatWaitsForRoom(t *testing.T) {
+	j := newJournal(t, false)
+	j.add(t, "a b c d e f")
+	trimmed := trimOnAFullDisk(j)
+	testkit.WantError(t, j.Close(), "no space left")
+	testkit.WantError(t, <-trimmed, "no space left")
+	recovered(t, j.fs.PowerLoss(0, 0)).want(t, "a b c d e f")
+}
+
+func TestCloseOnAFullDiskLosesNothing(t *testing.T) {
+	j := newJournal(t, false)
+	j.add(t, "a b")
+	j.fs.SetFree(0)
+	must(t, j.Close())
+	recovered(t, j.fs.PowerLoss(0, 0)).want(t, "a b")
+}
+
+func TestLostFilesAreReported(t *testing.T) {
+	emptyLog := func(fs *disktest.FS) error {
+		return errors.Join(fs.RemoveAll(testDir+"/log"), fs.MkdirAll(testDir+"/log", 0o750))
+	}
+	for _, c := range []struct {
+		name string
+		harm func(*disktest.FS) error
+		want string
+	}{
+		{"the log's folder", func(fs *disktest.FS) error { return fs.RemoveAll(testDir + "/log") }, "the log is missing"},
+		{"every segment", emptyLog, "the log is missing"},
+		{"every segment but a staged one", func(fs *disktest.FS) error {
+			return errors.Join(emptyLog(fs), disk.Stage(fs, testDir+"/log/00000000000000000099.log", nil))
+		}, "the log is missing"},
+		{"the state of a trimmed log", func(fs *disktest.FS) error { return fs.RemoveAll(testDir + "/state") }, "the state beside it stops"},
+		{"the vote", func(fs *disktest.FS) error { return fs.Remove(testDir + "/vote") }, "vote file is missing"},
+		{"a byte of the vote", func(fs *disktest.FS) error { return fs.Flip(testDir+"/vote", 10) }, "damage in /group/vote"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			j := newJournal(t, false)
+			j.add(t, "a b c d e f")
+			must(t, errors.Join(j.Trim(j.Log().Bounds().End), j.Close(), c.harm(j.fs)))
+			_, err := openJournal(j.fs, false)
+			testkit.WantError(t, err, c.want)
+		})
+	}
+}
+
+func TestCreateRefusesAFolderInUse(t *testing.T) {
+	j := newJournal(t, false)
+	must(t, j.Close())
+	testkit.WantError(t, Create(j.fs, testDir), "already holds data")
+}
+
+func TestVoteAndProgressFormatsAreUnchanged(t *testing.T) {
+	j := newJournal(t, false)
+	j.add(t, "a")
+	must(t, j.Close())
+	vote, err := disk.ReadFile(j.fs, testDir+"/vote")
+	must(t, err)
+	testkit.WantBytes(t, vote, "0c000000 14712e98 56 01 02 07")
+
+	j, err = openJournal(j.fs, false)
+	must(t, err)
+	row, err := j.State().Get(progressKey)
+	must(t, errors.Join(err, j.Close()))
+	if want := `{"index":3,"term":2,"position":11,"voters":[7]}`; string(row) != want {
+		t.Errorf("the progress row is %s, want %s", row, want)
+	}
+}
