@@ -85,7 +85,7 @@ func (s *Store) applyRecord(at Position, size int, body []byte, origin *Batch) e
 	switch t := s.topics[r.Topic]; {
 	case t == nil:
 		receipt.Err = ErrTopicGone
-	case !t.Writable:
+	case !t.Writable || t.LiveQueues() <= 0:
 		receipt.Err = errClosedToWrites
 	default:
 		if live := t.LiveQueues(); uint32(receipt.Queue) >= uint32(live) {
