@@ -27,7 +27,8 @@ func ParseDuration(text string) (time.Duration, error) {
 		d, err = time.ParseDuration(rest)
 		total += d
 	}
-	if err != nil || total <= 0 || strings.Contains(rest, "-") {
+	// 6M may well mean months, and as a retention 6 minutes would lose messages.
+	if err != nil || total <= 0 || strings.ContainsAny(text, "-M") {
 		return 0, fmt.Errorf("%q is not a duration above zero with a unit, such as 90s, 72h or 30d", text)
 	}
 	return total, nil
