@@ -85,14 +85,8 @@ func (s *Session) OpenPull(req PullRequest) (*Pull, error) {
 	if err != nil {
 		return nil, err
 	}
-	member := b.groups.member(req.Group, s)
-	switch settings := b.catalog.GroupSettings(req.Group); {
-	case !t.Readable:
-		return nil, refusal.NoPermission.Errorf("topic %s is not readable: its permission lacks read (4)", t.Name)
-	case !settings.Consume:
-		return nil, refusal.NoPermission.Errorf("group %s may not consume: its consumeEnable is false", req.Group)
-	case !settings.Broadcast && member != nil && member.Broadcast:
-		return nil, refusal.NoPermission.Errorf("group %s may not broadcast: its consumeBroadcastEnable is false", req.Group)
+	if err := s.mayRead(req.Group, t); err != nil {
+		return nil, err
 	}
 	p := &Pull{session: s, req: req, id: id, offset: req.Offset}
 	if _, err := p.filter(); err != nil {
@@ -104,6 +98,19 @@ func (s *Session) OpenPull(req PullRequest) (*Pull, error) {
 		}
 	}
 	return p, nil
+}
+
+func (s *Session) mayRead(group string, t *Topic) error {
+	member := s.broker.groups.member(group, s)
+	switch settings := s.broker.catalog.GroupSettings(group); {
+	case !t.Readable:
+		return refusal.NoPermission.Errorf("topic %s is not readable: its permission lacks read (4)", t.Name)
+	case !settings.Consume:
+		return refusal.NoPermission.Errorf("group %s may not consume: its consumeEnable is false", group)
+	case !settings.Broadcast && member != nil && member.Broadcast:
+		return refusal.NoPermission.Errorf("group %s may not broadcast: its consumeBroadcastEnable is false", group)
+	}
+	return nil
 }
 
 // filter returns what the reader wants now. When the broker cannot be sure, as
@@ -171,6 +178,12 @@ func (p *Pull) Wait(ctx context.Context, limit time.Duration) error {
 // Read hands the matching messages to deliver, each valid during its call.
 func (p *Pull) Read(deliver func(Delivery)) (PullResult, error) {
 	b := p.session.broker
+	// The permission may have been taken away while the pull was held.
+	if t := b.store.Topic(p.req.Queue.Topic); t != nil {
+		if err := p.session.mayRead(p.req.Group, t); err != nil {
+			return PullResult{}, err
+		}
+	}
 	if target, moved := b.groups.takeReset(p.groupQueue(), p.req.Offset, b.cfg.Now()); moved {
 		q, err := b.store.Queue(p.id)
 		return PullResult{OffsetMoved, q.Clamp(target), q}, err
