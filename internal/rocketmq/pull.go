@@ -17,12 +17,21 @@ const (
 	pullSubscription = 4
 )
 
+// defaultPullMessages is for a pull that asks for none, as the Go client's pull
+// consumer does unless it is given a batch size. Apache's broker sends it one.
+const defaultPullMessages = 1
+
 var pullCodes = [...]int32{
 	broker.Found:       remoting.Success,
 	broker.NothingNew:  remoting.PullNotFound,
 	broker.NoMatch:     remoting.PullRetryImmediately,
 	broker.OffsetMoved: remoting.PullOffsetMoved,
 }
+
+// errClosing answers the pulls that a stopping node holds. Left unanswered, a client
+// would wait out its 30 s; told that there is nothing new, it would pull again at
+// once, on a connection that is no longer read. After an error it waits a moment.
+var errClosing = remoting.Errorf(remoting.ServiceNotAvailable, "the broker is closing this connection")
 
 func (s *session) pull(req *remoting.Command) (*remoting.Command, error) {
 	request, hold, err := readPull(req)
@@ -39,6 +48,7 @@ func (s *session) pull(req *remoting.Command) (*remoting.Command, error) {
 			err = pull.Wait(ctx, hold)
 		}
 		if err == nil && !ticket.Oneway {
+			err = errClosing // unless the connection lasts until there is room
 			s.conn.WhenRoom(func() { err = s.answerPull(ticket, request.Queue, pull) })
 		}
 		return nil, err
@@ -57,6 +67,9 @@ func readPull(req *remoting.Command) (r broker.PullRequest, hold time.Duration, 
 		// The Go client says TAG even when its filter is SQL92, which it does not check.
 		ChecksTags: req.Language != remoting.Go,
 		Commit:     -1,
+	}
+	if r.MaxMessages == 0 {
+		r.MaxMessages = defaultPullMessages
 	}
 	sysFlag := args.Int32("sysFlag")
 	if sysFlag&pullCommits != 0 {
