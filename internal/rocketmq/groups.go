@@ -73,7 +73,8 @@ func (s *session) listGroupConfigs(*remoting.Command) (*remoting.Command, error)
 
 func (s *session) deleteGroup(req *remoting.Command) (*remoting.Command, error) {
 	args := req.Args()
-	name, withOffsets := args.String("groupName"), args.BoolOr("cleanOffset", false)
+	name := args.String("groupName")
+	withOffsets := args.BoolOr("cleanOffset", args.BoolOr("removeOffset", false)) // as 5.x and 4.9 name it
 	if err := args.Err(); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package rocketmq
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -51,7 +52,7 @@ func (s *session) searchOffset(req *remoting.Command) (*remoting.Command, error)
 		return success().WithInt("offset", offset), err
 	}
 	// The upper boundary is the last message stored by then.
-	after, err := s.Broker.OffsetAt(s.origin, queue, at.Add(time.Millisecond))
+	after, err := s.Broker.OffsetAt(s.origin, queue, time.UnixMilli(min(at.UnixMilli(), math.MaxInt64-1)+1))
 	if err != nil {
 		return nil, err
 	}
