@@ -1,0 +1,148 @@
+package remoting
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// An echo answers each request with its body. One with the remark "call back" is
+// answered with what the client says to a call.
+type echo struct{ *Conn }
+
+func (e echo) Handle(req *Command) {
+	ticket := req.Ticket()
+	if req.Remark != "call back" {
+		e.Reply(ticket, &Command{Body: req.Body})
+		return
+	}
+	_ = e.Go(func(ctx context.Context) {
+		if resp, err := e.Call(ctx, new(Command)); err == nil {
+			e.Reply(ticket, resp)
+		}
+	})
+}
+
+func (echo) Flush() {}
+func (echo) Close() {}
+
+func serveEcho(listeners ...net.Listener) *Server {
+	return Serve(slog.New(slog.DiscardHandler), func(c *Conn) Session { return echo{c} }, listeners...)
+}
+
+// onPipe runs a test against an echo over a connection with no buffers, on a fake clock.
+func onPipe(t *testing.T, test func(t *testing.T, conn net.Conn, replies *frameReader)) {
+	synctest.Test(t, func(t *testing.T) {
+		s := serveEcho()
+		defer s.Close()
+		ours, theirs := net.Pipe()
+		defer func() { _ = ours.Close() }()
+		s.running.Go(func() { s.serve(theirs) })
+		test(t, ours, newReader(t.Context(), ours, new(budget)))
+	})
+}
+
+func write(t *testing.T, conn net.Conn, b []byte) {
+	t.Helper()
+	_, err := conn.Write(b)
+	must(t, err)
+}
+
+func next(t *testing.T, replies *frameReader) *Command {
+	t.Helper()
+	c := new(Command)
+	must(t, replies.next(c))
+	return c
+}
+
+func TestOnewayRequestsGetNoReply(t *testing.T) {
+	onPipe(t, func(t *testing.T, conn net.Conn, replies *frameReader) {
+		write(t, conn, (&Command{Opaque: 2, Encoding: Binary}).Append((&Command{Opaque: 1, Flag: FlagOneway}).Append(nil)))
+		if got := next(t, replies); got.Opaque != 2 || got.Flag != FlagResponse || got.Encoding != Binary {
+			t.Errorf("the first reply is %s", spell(got))
+		}
+	})
+}
+
+func TestServerCallsItsClient(t *testing.T) {
+	onPipe(t, func(t *testing.T, conn net.Conn, replies *frameReader) {
+		write(t, conn, (&Command{Opaque: 9, Remark: "call back"}).Append(nil))
+		answer := (&Command{Opaque: next(t, replies).Opaque, Flag: FlagResponse, Body: []byte("here")}).Append(nil)
+		write(t, conn, bytes.Repeat(answer, 3))
+		if got := next(t, replies); got.Opaque != 9 || string(got.Body) != "here" {
+			t.Errorf("the reply is %s", spell(got))
+		}
+	})
+}
+
+func TestMalformedFrameIsAnsweredAndEndsTheConnection(t *testing.T) {
+	onPipe(t, func(t *testing.T, conn net.Conn, replies *frameReader) {
+		write(t, conn, []byte("GET / HTTP/1.1\r\n"))
+		if got := next(t, replies); got.Code != SystemError || !strings.Contains(got.Remark, "remoting protocol") {
+			t.Errorf("the reply is %s", spell(got))
+		}
+		if err := replies.next(new(Command)); !errors.Is(err, io.EOF) {
+			t.Errorf("then came %v", err)
+		}
+	})
+}
+
+func TestClientThatDoesNotReadIsNotReadFrom(t *testing.T) {
+	onPipe(t, func(t *testing.T, conn net.Conn, _ *frameReader) {
+		must(t, conn.SetWriteDeadline(time.Now().Add(writeTimeout/2)))
+		if n, _ := conn.Write(bytes.Repeat(frameOf(10_000), 1000)); n > 2*outboxBytes {
+			t.Errorf("the server took %d bytes", n)
+		}
+	})
+}
+
+func TestFrameThatTricklesRunsOutOfTime(t *testing.T) {
+	onPipe(t, func(t *testing.T, conn net.Conn, _ *frameReader) {
+		write(t, conn, announcing(1000))
+		for range 4 {
+			time.Sleep(frameTimeout / 3) // on the fake clock
+			if _, err := conn.Write([]byte{0}); err != nil {
+				return
+			}
+		}
+		t.Error("the connection is still open")
+	})
+}
+
+func TestEachFrameOfAStreamHasItsOwnTime(t *testing.T) {
+	onPipe(t, func(t *testing.T, conn net.Conn, replies *frameReader) {
+		frame := frameOf(10)
+		write(t, conn, frame[:5])
+		for range 4 {
+			time.Sleep(frameTimeout / 2) // on the fake clock
+			write(t, conn, bytes.Repeat(frame, 2)[5:5+len(frame)])
+			if got := next(t, replies); got.Code != Success {
+				t.Fatalf("the reply is %s", spell(got))
+			}
+		}
+	})
+}
+
+func TestClientGoesOnAfterAnOversizedRequest(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer serveEcho(listener).Close()
+	client, err := Dial(t.Context(), listener.Addr().String())
+	must(t, err)
+	defer func() { _ = client.Close() }()
+
+	for _, c := range []struct{ bodyBytes, code, replyBytes int }{{MaxFrameBytes, MessageIllegal, 0}, {1 << 20, Success, 1 << 20}} {
+		resp, err := client.Call(t.Context(), &Command{Body: make([]byte, c.bodyBytes)})
+		must(t, err)
+		if int(resp.Code) != c.code || len(resp.Body) != c.replyBytes {
+			t.Errorf("%d bytes got code %d and %d bytes: %s", c.bodyBytes, resp.Code, len(resp.Body), resp.Remark)
+		}
+	}
+}
