@@ -45,9 +45,12 @@ func ReadSysFlag(sysFlag int32) (message.Codec, error) {
 	}
 }
 
-// maxBatchMessages bounds the memory that a batch's bookkeeping takes. It is
-// about what fits in 4 MiB with the properties that a client adds.
-const maxBatchMessages = 65536
+// These bound the memory that a batch's bookkeeping takes. They are about what
+// fits in 4 MiB with the properties that a client adds.
+const (
+	maxBatchMessages   = 65536
+	maxBatchProperties = 4 * maxBatchMessages
+)
 
 // ReadBatch unpacks a batch, which is sent as one message. The messages point into
 // its body, where each is
@@ -64,7 +67,7 @@ func ReadBatch(batch *message.Message) (messages []message.Message, err error) {
 	case batch.Codec != message.Uncompressed:
 		return nil, errors.New("a batch cannot be compressed as a whole")
 	}
-	for n := 1; len(body) > 0; n++ {
+	for n, headers := 1, 0; len(body) > 0; n++ {
 		if n > maxBatchMessages {
 			return nil, fmt.Errorf("the batch has more than %d messages", maxBatchMessages)
 		}
@@ -84,6 +87,9 @@ func ReadBatch(batch *message.Message) (messages []message.Message, err error) {
 		}
 		if err := ReadProperties(&m, properties); err != nil {
 			return nil, fmt.Errorf("message %d of the batch: %w", n, err)
+		}
+		if headers += len(m.Headers); headers > maxBatchProperties {
+			return nil, fmt.Errorf("the batch has more than %d properties", maxBatchProperties)
 		}
 		messages, body = append(messages, m), rest
 	}
