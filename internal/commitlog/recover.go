@@ -6,7 +6,6 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/gantrymq/gantry/internal/disk"
 )
@@ -30,7 +29,7 @@ func (l *Log) recover() error {
 	if err != nil {
 		return err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, segmentSuffix) })
+	names = slices.DeleteFunc(names, func(name string) bool { return !IsSegment(name) })
 	slices.Sort(names)
 	if len(names) == 0 {
 		s, err := l.stageSegment(0, l.opts.Applied+1)
@@ -97,7 +96,7 @@ func (l *Log) recoverSegment(s *segment, isLast bool) error {
 		return fault
 	}
 	if fault == nil {
-		return nil
+		return l.checkIsLast(s, fileBytes)
 	}
 	if synced, err := s.wasSynced(file, fileBytes, s.bytes); err != nil {
 		return err
@@ -106,6 +105,18 @@ func (l *Log) recoverSegment(s *segment, isLast bool) error {
 	}
 	l.opts.Logger.Warn("trimming a write that a crash interrupted", "file", s.path, "offset", s.bytes, "bytes", fileBytes-s.bytes)
 	return nil
+}
+
+// checkIsLast accepts a seal at the end of the log only from a roll that a crash
+// interrupted, which leaves the next segment staged.
+func (l *Log) checkIsLast(s *segment, fileBytes int64) error {
+	if s.bytes == fileBytes {
+		return nil
+	}
+	if staged, err := disk.Exists(l.opts.FS, l.path(s.end)+disk.StagedSuffix); staged || err != nil {
+		return err
+	}
+	return s.damage(s.bytes, s.end, "the segment that follows is missing: "+segmentName(s.end))
 }
 
 // sealedExtent reads the extent of a segment from its seal. The seal only repeats
