@@ -161,7 +161,7 @@ func (p *Pull) Wait(ctx context.Context, limit time.Duration) error {
 		case <-timeUp.C:
 			return nil
 		case <-ctx.Done():
-			return refusal.Busy.Errorf("the connection is closing")
+			return nil
 		}
 		ready, held, err = p.look()
 	}

@@ -76,7 +76,7 @@ func TestRowFormatsAreUnchanged(t *testing.T) {
 		return nil
 	}))
 	wantLines(t, got, `
-c000000000000000167 {"since":282,"offsets":{"0":1},"holders":{"0":"client"}}
+c000000000000000167 {"since":282,"offsets":{"0":1},"holders":{"0":"client"},"orderly":true}
 d676f6e65 {"ends":[0],"deletedAt":5}
 i0000000000000001000000000000000000000001 0201000000000000140000000000000018000000c59d1c81
 m {"catalogRevision":6,"localTopics":0,"ghostsSweptAt":0}

@@ -1,9 +1,11 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math"
+	"sync/atomic"
 
 	"github.com/gantrymq/gantry/internal/statedb"
 )
@@ -54,28 +56,48 @@ func (s *Store) Entries(id QueueID, from int64, into []Entry) ([]Entry, QueueSta
 	if err != nil || from < state.Min || from >= tailStart {
 		return into[:n], state, err
 	}
-	into = into[:min(int64(len(into)), tailStart-from)]
-	err = s.replica.State().Scan(chunkKey(id, from), chunkKey(id, math.MaxInt64), func(key, chunk []byte) error {
-		// The chunk's key has the offset of its last entry.
-		skip := from + int64(n) - (chunkOffset(key) + 1 - int64(len(chunk)/entryBytes))
-		if skip < 0 {
-			return statedb.ErrStop
-		}
-		for chunk = chunk[skip*entryBytes:]; len(chunk) >= entryBytes; chunk = chunk[entryBytes:] {
-			into[n] = decodeEntry(chunk)
-			if n++; n == len(into) {
-				return statedb.ErrStop
-			}
-		}
-		return nil
-	})
-	if err == nil && n == 0 {
+	c, err := s.chunkAt(id, from)
+	if err == nil && c == nil {
 		// The chunk is rightly gone if the messages expired a moment ago.
 		if state, err = s.Queue(id); err == nil && from >= state.Min {
 			err = fmt.Errorf("the index of queue %d of topic %d has no entry for offset %d", id.Index, id.Topic, from)
 		}
 	}
+	for ; c != nil && n < len(into) && from+int64(n) < min(c.end(), tailStart); n++ {
+		into[n] = decodeEntry(c.entries[(from+int64(n)-c.first)*entryBytes:])
+	}
 	return into[:n], state, err
+}
+
+// A chunk is a row of the index. What it says never changes, so it can be kept.
+type chunk struct {
+	id      QueueID
+	first   int64
+	entries []byte
+}
+
+func (c *chunk) end() int64 { return c.first + int64(len(c.entries)/entryBytes) }
+
+// recentChunks has the chunks last read, each in a slot chosen by its queue. A
+// reader of a backlog needs one chunk for eight pulls in a row, and asking Pebble
+// each time was a seventh of a pull's cost.
+type recentChunks [256]atomic.Pointer[chunk]
+
+// chunkAt returns the stored chunk that has an offset, or nil.
+func (s *Store) chunkAt(id QueueID, offset int64) (found *chunk, err error) {
+	slot := &s.chunks[(uint64(id.Topic)*37+uint64(id.Index))%uint64(len(s.chunks))]
+	if c := slot.Load(); c != nil && c.id == id && c.first <= offset && offset < c.end() {
+		return c, nil
+	}
+	err = s.replica.State().Scan(chunkKey(id, offset), chunkKey(id, math.MaxInt64), func(key, entries []byte) error {
+		// The key has the offset of the last entry.
+		if first := chunkOffset(key) + 1 - int64(len(entries)/entryBytes); first <= offset {
+			found = &chunk{id, first, bytes.Clone(entries)}
+			slot.Store(found)
+		}
+		return statedb.ErrStop
+	})
+	return found, err
 }
 
 func (s *Store) tailEntries(id QueueID, from int64, into []Entry) (n int, state QueueState, tailStart int64, err error) {

@@ -184,7 +184,7 @@ func (m *model) restart(t *rapid.T) {
 func (m *model) verify(t *rapid.T) {
 	holders := map[GroupQueue]string{}
 	for name, topic := range m.topics {
-		if got := m.Topic(name); topic.deleted != (got == nil) || got != nil && *got != topic.Topic {
+		if got := m.Topic(name); topic.deleted != (got == nil) || got != nil && !reflect.DeepEqual(*got, topic.Topic) {
 			t.Fatalf("topic %s is %+v, want %+v, deleted: %v", name, got, topic.Topic, topic.deleted)
 		}
 		for i := int32(0); i < topic.Span && !topic.deleted; i++ {

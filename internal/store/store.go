@@ -31,6 +31,7 @@ type Config struct {
 type Store struct {
 	replica *replica.Group
 	readers sync.Pool // of *recordReader
+	chunks  recentChunks
 
 	// namesMu guards names. It is apart from mu so that looking up where to send
 	// never waits for messages being applied, and is taken after mu.

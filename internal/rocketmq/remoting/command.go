@@ -76,8 +76,9 @@ func (c *Command) WithInt(name string, value int64) *Command {
 // Lookup returns a field's value, and whether the field is present.
 func (c *Command) Lookup(name string) ([]byte, bool) {
 	for i := range c.Fields {
-		if string(c.Fields[i].Name) == name {
-			return c.Fields[i].Value, true
+		// A send's names are single letters, for which this saves most comparisons.
+		if f := &c.Fields[i]; len(f.Name) == len(name) && (name == "" || f.Name[0] == name[0] && string(f.Name[1:]) == name[1:]) {
+			return f.Value, true
 		}
 	}
 	return nil, false

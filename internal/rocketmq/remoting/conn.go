@@ -147,7 +147,7 @@ func (c *Conn) Go(task func(ctx context.Context)) error {
 func (c *Conn) WhenRoom(build func()) {
 	c.building <- struct{}{}
 	defer func() { <-c.building }()
-	if c.out.waitForRoom() {
+	if c.out.waitForRoom() && c.ctx.Err() == nil {
 		build()
 	}
 }

@@ -1,7 +1,9 @@
 package remoting
 
 import (
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -171,48 +173,46 @@ func (s *jsonScanner) skip() {
 	}
 }
 
-// string reads the string that starts at the current byte.
+// string reads the string that starts at the current byte. No escape is shorter
+// than what it stands for, so in unescaping, writing never overtakes reading.
 func (s *jsonScanner) string() []byte {
-	start := s.at + 1
-	for i, c := range s.b[start:] {
-		switch c {
-		case '"':
-			s.at = start + i + 1
-			return s.b[start : start+i : start+i]
-		case '\\':
-			return s.unescape(start, start+i)
+	b, start := s.b, s.at+1
+	read := plainUntil(b, start)
+	for write := read; read < len(b); {
+		if b[read] == '"' {
+			s.at = read + 1
+			return b[start:write:write]
 		}
+		r, width := escapedRune(b[read:])
+		if width == 0 {
+			s.at = read
+			s.fail("a valid escape")
+			return nil
+		}
+		write += utf8.EncodeRune(b[write:], r)
+		plain := read + width
+		read = plainUntil(b, plain)
+		write += copy(b[write:], b[plain:read])
 	}
 	s.fail("a closed string")
 	return nil
 }
 
-// unescape finishes a string from its first backslash on. No escape is shorter
-// than what it stands for, so writing never overtakes reading.
-func (s *jsonScanner) unescape(start, read int) []byte {
-	b, write := s.b, read
-	for read < len(b) {
-		switch c := b[read]; c {
-		case '"':
-			s.at = read + 1
-			return b[start:write:write]
-		case '\\':
-			r, width := escapedRune(b[read:])
-			if width == 0 {
-				s.at = read
-				s.fail("a valid escape")
-				return nil
-			}
-			read += width
-			write += utf8.EncodeRune(b[write:], r)
-		default:
-			b[write] = c
-			read++
-			write++
+// plainUntil returns the index of the next quote or backslash, or len(b). It tests
+// eight bytes at a time: subtracting 1 from each sets the top bit of a zero byte.
+func plainUntil(b []byte, i int) int {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(b); i += 8 {
+		word := binary.LittleEndian.Uint64(b[i:])
+		quote, backslash := word^(ones*'"'), word^(ones*'\\')
+		if found := ((quote-ones)&^quote | (backslash-ones)&^backslash) & tops; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
 		}
 	}
-	s.fail("a closed string")
-	return nil
+	for i < len(b) && b[i] != '"' && b[i] != '\\' {
+		i++
+	}
+	return i
 }
 
 var shortEscapes = [256]byte{

@@ -13,6 +13,8 @@ import (
 	"github.com/gantrymq/gantry/internal/testkit"
 )
 
+const batchLimit = 4 << 20
+
 func batched(flag uint32, body, properties string) []byte {
 	be := binary.BigEndian
 	b := be.AppendUint64(be.AppendUint32(nil, uint32(22+len(body)+len(properties))), 0)
@@ -25,7 +27,7 @@ var twoMessages = slices.Concat(batched(1, "one", "KEYS=k;TAGS=a;"), batched(2, 
 func TestBatchMessagesHaveTheirOwnPartsAndTheBatchsTime(t *testing.T) {
 	batch := withProperties(t, "KEYS=outer;WAIT=true")
 	batch.Body, batch.ProducedAt = twoMessages, 7
-	messages, err := ReadBatch(batch)
+	messages, err := ReadBatch(batch, batchLimit)
 	testkit.Must(t, err)
 	var got []string
 	for _, m := range messages {
@@ -40,13 +42,13 @@ func TestBadBatchIsRefusedWithItsCause(t *testing.T) {
 	for want, batch := range map[string]message.Message{
 		"is empty":                            {},
 		"cannot be compressed":                {Body: twoMessages, Codec: message.Zlib},
-		"over the limit of 4194304":           {Body: make([]byte, message.MaxBodyBytes+1)},
+		"over the limit of 4194304":           {Body: make([]byte, batchLimit+1)},
 		"message 1 of the batch is malformed": {Body: append([]byte{1}, twoMessages[1:]...)},
 		"message 2 of the batch is malformed": {Body: twoMessages[:len(twoMessages)-1]},
 		"more than 65536 messages":            {Body: bytes.Repeat(batched(0, "", ""), maxBatchMessages+1)},
 		"more than 262144 properties":         {Body: bytes.Repeat(batched(0, "", strings.Repeat("a;", 16_000)), 100)},
 	} {
-		_, err := ReadBatch(&batch)
+		_, err := ReadBatch(&batch, batchLimit)
 		testkit.WantError(t, err, want)
 	}
 }
@@ -92,7 +94,7 @@ func TestOffsetTableHasObjectsForKeys(t *testing.T) {
 func FuzzBatch(f *testing.F) {
 	f.Add(twoMessages)
 	f.Fuzz(func(t *testing.T, body []byte) {
-		messages, err := ReadBatch(&message.Message{Body: body})
+		messages, err := ReadBatch(&message.Message{Body: body}, batchLimit)
 		if err != nil {
 			return
 		}
