@@ -7,6 +7,8 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/mqadmin"
 )
 
 // Streams are a command's standard input, output and error.
@@ -25,6 +27,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 		SilenceErrors: true,
 	}
 	root.AddCommand(serveCommand())
+	root.AddCommand(mqadmin.Command())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
 	})
