@@ -18,6 +18,7 @@ type serveOptions struct {
 	node.Config
 	flush      choice
 	autoCreate bool
+	autoGroups bool
 	logLevel   choice
 }
 
@@ -29,9 +30,11 @@ func serveCommand() *cobra.Command {
 		Long: `Run a name server and a broker in one process, until SIGTERM or Ctrl-C.
 
 Each setting is a flag, a variable such as GANTRY_BROKER_PORT, or a key such as
-broker-port in the YAML file named by --config, in that order of rank.`,
+broker-port in the YAML file named by --config, in that order of rank. A file
+whose name ends in .conf or .properties is read as Apache RocketMQ's broker.conf.`,
 		Example: `  gantry serve
-  gantry serve --data /var/lib/gantry --auto-create-topics=false`,
+  gantry serve --data /var/lib/gantry --auto-create-topics=false
+  gantry serve -c conf/broker.conf`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return fmt.Errorf("serve takes no argument, but got %q; a switch is set like --auto-create-topics=false", args[0])
@@ -42,7 +45,11 @@ broker-port in the YAML file named by --config, in that order of rank.`,
 			if err := fillSettings(cmd.Flags(), os.LookupEnv); err != nil {
 				return err
 			}
-			return serve(cmd, &opts)
+			notes, err := fillFromBrokerConf(cmd.Flags())
+			if err != nil {
+				return err
+			}
+			return serve(cmd, &opts, notes)
 		},
 	}
 	opts.declare(cmd.Flags())
@@ -51,7 +58,7 @@ broker-port in the YAML file named by --config, in that order of rank.`,
 
 func (o *serveOptions) declare(f *pflag.FlagSet) {
 	f.SortFlags = false
-	f.String(configFlag, "", "YAML `file` of settings")
+	f.StringP(configFlag, "c", "", "YAML `file` of settings, or a broker.conf")
 	f.StringVar(&o.DataDir, "data", "./data", "`folder` for the node's data")
 	f.StringVar(&o.Listen, "listen", node.DefaultListen, "`host` that every port binds to")
 	f.Var(newPort(&o.NamesrvPort, 9876), "namesrv-port", "name server port; 0 picks a free one")
@@ -65,6 +72,12 @@ func (o *serveOptions) declare(f *pflag.FlagSet) {
 	o.flush = newChoice("sync", "async")
 	f.Var(&o.flush, "flush", "acknowledge a message once it is synced, or once it is written")
 	f.BoolVar(&o.autoCreate, "auto-create-topics", true, "let a send create its topic")
+	f.BoolVar(&o.autoGroups, "auto-create-groups", true, "let a consumer create its group")
+	f.IntVar(&o.TemplateQueues, "template-queues", 0, "queue `count` of TBW102, the most that an auto-created topic gets (default: leave it as it is)")
+	o.MaxMessageBytes = node.DefaultMaxMessageBytes
+	f.VarPF((*byteSize)(&o.MaxMessageBytes), "max-message-size", "", "largest body of a message or a batch").DefValue = "4MiB"
+	f.StringVar(&o.PolicyFile, "policy", "", "policy `file`; replaces the stored policy whenever the file has changed")
+	f.Var(newDuration(&o.ResizeSettle, node.DefaultResizeSettle), "resize-settle", "how long a resize allows clients for acting on a changed route")
 	f.BoolVar(&o.OrderConfRoutes, "order-conf-routes", false, "put a topic's order conf in its route")
 	f.Var(newDuration(&o.Retention, node.DefaultRetention), "retention", "how long messages are kept, such as 72h or 30d")
 	f.Var((*byteSize)(&o.MaxLogBytes), "max-log-size", "drop the oldest messages beyond this size, such as 50GiB (default: no cap)")
@@ -78,10 +91,11 @@ func (o *serveOptions) declare(f *pflag.FlagSet) {
 	}
 }
 
-func serve(cmd *cobra.Command, opts *serveOptions) error {
+func serve(cmd *cobra.Command, opts *serveOptions, notes []string) error {
 	var level slog.Level
 	cfg := opts.Config
 	cfg.AsyncFlush, cfg.DisableAutoCreateTopics = opts.flush.value == "async", !opts.autoCreate
+	cfg.DisableAutoCreateGroups = !opts.autoGroups
 	err := level.UnmarshalText([]byte(opts.logLevel.value))
 	if err == nil && cfg.DataDir != "" {
 		cfg.DataDir, err = filepath.Abs(cfg.DataDir)
@@ -90,6 +104,9 @@ func serve(cmd *cobra.Command, opts *serveOptions) error {
 		return err
 	}
 	cfg.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+	for _, note := range notes {
+		cfg.Logger.Warn(note)
+	}
 
 	n, err := node.Start(cfg)
 	if err != nil {

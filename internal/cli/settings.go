@@ -2,19 +2,21 @@ package cli
 
 import (
 	"fmt"
+	"net/netip"
 	"os"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/gantrymq/gantry/internal/brokerconf"
 	"github.com/gantrymq/gantry/internal/yamlfile"
 )
 
 const configFlag = "config"
 
 // fillSettings sets the flags that were not given from the environment, and those
-// still left from the config file.
+// still left from the config file, unless that is a broker.conf.
 func fillSettings(flags *pflag.FlagSet, lookupEnv func(string) (string, bool)) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		variable := "GANTRY_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
@@ -25,7 +27,7 @@ func fillSettings(flags *pflag.FlagSet, lookupEnv func(string) (string, bool)) (
 		}
 	})
 	path := flags.Lookup(configFlag).Value.String()
-	if err != nil || path == "" {
+	if err != nil || path == "" || brokerconf.Matches(path) {
 		return err
 	}
 	data, err := os.ReadFile(path)
@@ -33,6 +35,46 @@ func fillSettings(flags *pflag.FlagSet, lookupEnv func(string) (string, bool)) (
 		return fmt.Errorf("reading the config file: %w", err)
 	}
 	return fillFromYAML(flags, path, data)
+}
+
+// fillFromBrokerConf sets the flags that are still left, if the config file is a
+// broker.conf. It returns what the operator should know about that file.
+func fillFromBrokerConf(flags *pflag.FlagSet) (notes []string, err error) {
+	path := flags.Lookup(configFlag).Value.String()
+	if !brokerconf.Matches(path) {
+		return nil, nil
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the config file: %w", err)
+	}
+	conf, err := brokerconf.Parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	notes = conf.Notes
+	for _, s := range conf.Settings {
+		f := flags.Lookup(s.Flag)
+		if f.Changed {
+			continue
+		}
+		if err := set(f, s.Value); err != nil {
+			return nil, fmt.Errorf("%s: %w", s.Origin, err)
+		}
+		// Apache listens on every address, so its users expect brokerIP1 to be enough.
+		if listen := flags.Lookup("listen").Value.String(); s.Flag == "advertise" && outOfReach(s.Value, listen) {
+			notes = append(notes, fmt.Sprintf("%s sends clients to %s, but Gantry listens on %s only; "+
+				"to let them in, add --listen 0.0.0.0 --insecure", s.Origin, s.Value, listen))
+		}
+	}
+	return notes, nil
+}
+
+// outOfReach reports whether a listener is on loopback and clients are sent elsewhere.
+func outOfReach(advertise, listen string) bool {
+	literal := strings.NewReplacer("localhost", "127.0.0.1").Replace
+	address, err := netip.ParseAddr(literal(listen))
+	return err == nil && address.IsLoopback() && literal(advertise) != literal(listen)
 }
 
 func fillFromYAML(flags *pflag.FlagSet, path string, data []byte) error {
