@@ -6,18 +6,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/gantrymq/gantry/internal/admin"
 	"github.com/gantrymq/gantry/internal/broker"
 	"github.com/gantrymq/gantry/internal/catalog"
-	"github.com/gantrymq/gantry/internal/httpapi"
 	"github.com/gantrymq/gantry/internal/rocketmq"
 )
 
@@ -52,7 +48,7 @@ func Start(cfg Config) (*Node, error) {
 	a := admin.Start(admin.Config{Catalog: c, Broker: b, Settle: cfg.ResizeSettle, Now: cfg.Now, Logger: cfg.Logger})
 	n.closers = append(n.closers, a.Close)
 	n.serveRocketMQ(&cfg, l, c, b, a)
-	n.serveHTTP(&cfg, l, httpapi.Handler(httpapi.Config{Ready: b.Err, Profiling: cfg.Profiling}))
+	n.serveHTTP(&cfg, l.http, c, b, a)
 	return n, nil
 }
 
@@ -112,24 +108,6 @@ func (n *Node) serveRocketMQ(cfg *Config, l listeners, c *catalog.Catalog, b *br
 	n.closers = append(n.closers, func() error {
 		front.Close()
 		return nil
-	})
-}
-
-func (n *Node) serveHTTP(cfg *Config, l listeners, handler http.Handler) {
-	server := &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: 10 * time.Second,
-		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          slog.NewLogLogger(cfg.Logger.Handler(), slog.LevelWarn),
-	}
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(l.http) }()
-	n.closers = append(n.closers, func() error {
-		err := server.Close()
-		if stopped := <-served; !errors.Is(stopped, http.ErrServerClosed) {
-			return stopped
-		}
-		return err
 	})
 }
 

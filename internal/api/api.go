@@ -1,0 +1,59 @@
+// Package api is the JSON of the HTTP API, shared by its server and its clients,
+// and a small client. Every name in a json or query tag is a public promise.
+package api
+
+import (
+	"time"
+
+	"github.com/gantrymq/gantry/internal/units"
+)
+
+const (
+	// Prefix begins the path of every route.
+	Prefix = "/api/v1"
+	// ViaHeader is set to ViaCLI by Gantry's command line, so that the policy and the
+	// audit trail can tell it from other callers. It is a claim, and proves nothing.
+	ViaHeader = "Gantry-Via"
+	// ViaCLI is the one value of ViaHeader that has an effect.
+	ViaCLI = "cli"
+	// MaxLimit is the most items on a page.
+	MaxLimit = 1000
+)
+
+// A Page is a stretch of a list.
+type Page[T any] struct {
+	Items []T    `json:"items" nullable:"false"`
+	Total int    `json:"total" doc:"How many items match, on all pages."`
+	Next  string `json:"next,omitempty" doc:"The cursor of the next page; absent on the last."`
+}
+
+// An Origin says who asked for a change, and by which path.
+type Origin struct {
+	Via      string `json:"via" doc:"cli, http, admin (mqadmin or a client's admin API), auto-create, file or system."`
+	Protocol string `json:"protocol,omitempty"`
+	User     string `json:"user,omitempty"`
+	Address  string `json:"address,omitempty"`
+}
+
+// A Duration is written as people write it, such as "72h" or "30d". Zero is "".
+type Duration time.Duration
+
+func (d Duration) String() string {
+	if d == 0 {
+		return ""
+	}
+	return units.FormatDuration(time.Duration(d))
+}
+
+// MarshalText implements [encoding.TextMarshaler].
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	var parsed time.Duration
+	if len(text) > 0 {
+		parsed, err = units.ParseDuration(string(text))
+	}
+	*d = Duration(parsed)
+	return err
+}

@@ -1,0 +1,121 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// requestTimeout is far above the longest wait that a read of messages may ask for.
+const requestTimeout = 5 * time.Minute
+
+// A Client calls one node. It is safe for concurrent use.
+type Client struct {
+	server string
+	via    string
+	http   http.Client
+}
+
+// NewClient returns a client of the node at a URL, or at HOST:PORT. Via, unless
+// empty, is sent as [ViaHeader].
+func NewClient(server, via string) (*Client, error) {
+	full := server
+	if !strings.Contains(full, "://") {
+		full = "http://" + full
+	}
+	u, err := url.Parse(full)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery+u.Fragment != "" {
+		return nil, fmt.Errorf("%q is not a URL such as http://127.0.0.1:9880", server)
+	}
+	// Following a redirect would turn a POST into a GET, and report its success.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{strings.TrimRight(full, "/"), via, http.Client{Timeout: requestTimeout, CheckRedirect: stay}}, nil
+}
+
+// A NoAnswerError means that no Gantry answered. If the request was sent, it may
+// have been carried out.
+type NoAnswerError struct {
+	Server string
+	Err    error
+}
+
+func (e *NoAnswerError) Error() string {
+	return fmt.Sprintf("no Gantry node answers at %s: %v", e.Server, e.Err)
+}
+
+func (e *NoAnswerError) Unwrap() error { return e.Err }
+
+// Call sends a body, unless it is nil, to a path under [Prefix], and returns the
+// answer. A refusal is an [*Error].
+func Call[Answer any](ctx context.Context, c *Client, method, path string, query url.Values, body any) (answer Answer, err error) {
+	req, err := c.request(ctx, method, path, query, body)
+	if err != nil {
+		return answer, err
+	}
+	resp, err := c.http.Do(req)
+	if err == nil {
+		err = decode(resp, &answer)
+		_ = resp.Body.Close() // it was only read
+	}
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err
+	}
+	switch {
+	case err == nil || errors.As(err, new(*Error)):
+		return answer, err
+	case ctx.Err() != nil:
+		return answer, ctx.Err()
+	}
+	return answer, &NoAnswerError{req.URL.Scheme + "://" + req.URL.Host, err}
+}
+
+func (c *Client) request(ctx context.Context, method, path string, query url.Values, body any) (*http.Request, error) {
+	var content io.Reader
+	if body != nil {
+		data, err := json.Marshal(body)
+		if err != nil {
+			return nil, err
+		}
+		content = bytes.NewReader(data)
+	}
+	req, err := http.NewRequestWithContext(ctx, method, c.server+Prefix+path, content)
+	if err != nil {
+		return nil, err
+	}
+	if req.URL.RawQuery = query.Encode(); body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if c.via != "" {
+		req.Header.Set(ViaHeader, c.via)
+	}
+	return req, nil
+}
+
+func decode(resp *http.Response, answer any) error {
+	switch kind := resp.Header.Get("Content-Type"); {
+	case kind == ErrorContentType:
+		refused := new(Error)
+		if err := json.NewDecoder(resp.Body).Decode(refused); err != nil {
+			return err
+		}
+		return refused
+	case kind != "application/json" || resp.StatusCode >= http.StatusMultipleChoices:
+		return fmt.Errorf("something else does, with status %s and content type %q", resp.Status, kind)
+	}
+	return json.NewDecoder(resp.Body).Decode(answer)
+}
+
+// DryRun returns the query that makes a change a dry run, if on.
+func DryRun(on bool) url.Values {
+	if on {
+		return url.Values{"dryRun": {"true"}}
+	}
+	return nil
+}

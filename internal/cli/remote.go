@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+const (
+	defaultServer  = "http://127.0.0.1:9880"
+	serverVariable = "GANTRY_SERVER"
+)
+
+// A remote is one run of a command that talks to a node.
+type remote struct {
+	*printer
+	ctx    context.Context
+	client *api.Client
+}
+
+// remoteCommand completes a command that talks to a node, with the flags that all
+// of those take. Call it after declaring the command's own, which then come first.
+func remoteCommand(cmd *cobra.Command, run func(r *remote, args []string) error) *cobra.Command {
+	format := newChoice("text", "json")
+	cmd.Flags().SortFlags = false
+	cmd.Flags().VarP(&format, "output", "o", "format of the output")
+	cmd.Flags().String("server", "", "`URL` of the node (default $"+serverVariable+", or "+defaultServer+")")
+	completeFlag(cmd, "output", cobra.FixedCompletions(format.options, cobra.ShellCompDirectiveNoFileComp))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := clientOf(cmd)
+		if err != nil {
+			return err
+		}
+		p := &printer{Streams: Streams{cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()}, json: format.value == "json"}
+		return p.explain(cmp.Or(run(&remote{p, cmd.Context(), client}, args), p.failed))
+	}
+	return cmd
+}
+
+func clientOf(cmd *cobra.Command) (*api.Client, error) {
+	server := cmp.Or(cmd.Flag("server").Value.String(), strings.TrimSpace(os.Getenv(serverVariable)), defaultServer)
+	return api.NewClient(server, api.ViaCLI)
+}
+
+func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
+	if err := cmd.RegisterFlagCompletionFunc(flag, complete); err != nil {
+		panic(err) // the flag is misspelt
+	}
+}
+
+// explain words an error for the terminal. With -o json, a refusal is also printed
+// as the node sent it.
+func (p *printer) explain(err error) error {
+	if refused, ok := errors.AsType[*api.Error](err); ok {
+		if p.json {
+			p.printJSON(refused)
+		}
+		return errors.New(harmlessLines(err.Error()))
+	}
+	switch {
+	case errors.As(err, new(*api.NoAnswerError)):
+		return fmt.Errorf("%w\nStart one with 'gantry serve', or name its HTTP port with --server or %s", err, serverVariable)
+	case errors.Is(err, context.Canceled):
+		return errors.New("interrupted")
+	}
+	return err
+}

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/width"
+)
+
+// A table is rows of cells to be aligned. Unlike text/tabwriter, it knows that a
+// Chinese character takes two columns.
+type table struct {
+	rows    [][]string
+	numeric map[int]bool // the columns that are aligned on the right
+}
+
+// newTable starts a table, with a heading unless no columns are named.
+func newTable(columns ...string) *table {
+	t := &table{numeric: map[int]bool{}}
+	if len(columns) > 0 {
+		t.rows = [][]string{columns}
+	}
+	return t
+}
+
+func (t *table) add(cells ...any) {
+	row := make([]string, len(cells))
+	for i, cell := range cells {
+		switch cell.(type) {
+		case int, int32, int64:
+			t.numeric[i] = true
+		}
+		row[i] = harmless(fmt.Sprint(cell))
+	}
+	t.rows = append(t.rows, row)
+}
+
+// field adds a name and its value, unless that is empty.
+func (t *table) field(name, value string) {
+	if value != "" {
+		t.add(name+":", value)
+	}
+}
+
+func (t *table) String() string {
+	widths := map[int]int{}
+	for _, row := range t.rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], displayWidth(cell))
+		}
+	}
+	var text strings.Builder
+	for _, row := range t.rows {
+		padded := make([]string, len(row))
+		for i, cell := range row {
+			padding := strings.Repeat(" ", widths[i]-displayWidth(cell))
+			if padded[i] = cell + padding; t.numeric[i] {
+				padded[i] = padding + cell
+			}
+		}
+		text.WriteString(strings.TrimRight(strings.Join(padded, "  "), " ") + "\n")
+	}
+	return text.String()
+}
+
+func displayWidth(text string) (columns int) {
+	for _, r := range text {
+		switch kind := width.LookupRune(r).Kind(); {
+		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
+			columns += 2
+		case !unicode.In(r, unicode.Mn, unicode.Cf):
+			columns++
+		}
+	}
+	return columns
+}
+
+func (p *printer) print(t *table) { p.write(t.String()) }

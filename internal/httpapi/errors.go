@@ -1,0 +1,87 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/policy"
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+var refusals = map[refusal.Reason]struct {
+	status int
+	code   string
+}{
+	refusal.Invalid:      {http.StatusBadRequest, api.CodeInvalid},
+	refusal.TooLarge:     {http.StatusRequestEntityTooLarge, api.CodeTooLarge},
+	refusal.Denied:       {http.StatusForbidden, api.CodeDenied},
+	refusal.NoPermission: {http.StatusForbidden, api.CodeNoPermission},
+	refusal.Exists:       {http.StatusConflict, api.CodeExists},
+	refusal.NoTopic:      {http.StatusNotFound, api.CodeNoTopic},
+	refusal.NoGroup:      {http.StatusNotFound, api.CodeNoGroup},
+	refusal.Unsupported:  {http.StatusNotImplemented, api.CodeUnsupported},
+	refusal.Busy:         {http.StatusServiceUnavailable, api.CodeBusy},
+}
+
+// An httpError is an [api.Error] that huma knows how to answer with.
+type httpError api.Error
+
+func newError(status int, code, format string, args ...any) *httpError {
+	return &httpError{Title: http.StatusText(status), Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+func (e *httpError) Error() string             { return e.Detail }
+func (e *httpError) GetStatus() int            { return e.Status }
+func (e *httpError) ContentType(string) string { return api.ErrorContentType }
+
+func (e *httpError) write(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", api.ErrorContentType)
+	w.WriteHeader(e.Status)
+	_ = json.NewEncoder(w).Encode(e) // if it fails, the client is gone
+}
+
+// errorOf translates an error of the core, with the findings that led to it.
+func errorOf(err error, findings ...policy.Finding) *httpError {
+	if e, translated := errors.AsType[*httpError](err); translated {
+		return e
+	}
+	kind, refused := refusals[refusal.ReasonOf(err)]
+	if !refused {
+		return newError(http.StatusInternalServerError, api.CodeFailed, "%v", err)
+	}
+	e := newError(kind.status, kind.code, "%v", err)
+	e.Findings = findingsOf(findings)
+	return e
+}
+
+func findingsOf(findings []policy.Finding) []api.Finding {
+	return each(findings, func(f policy.Finding) api.Finding { return api.Finding(f) })
+}
+
+// restateError gives huma's own errors, about requests that do not fit the schema,
+// the shape of all others. Replacing huma.NewError would do that for every API of a
+// program that embeds Gantry.
+func restateError(_ huma.Context, _ string, body any) (any, error) {
+	model, isError := body.(*huma.ErrorModel)
+	if !isError {
+		return body, nil
+	}
+	const maxCauses = 10
+	causes := each(model.Errors[:min(len(model.Errors), maxCauses)], func(e *huma.ErrorDetail) string {
+		return strings.TrimPrefix(fmt.Sprintf("%.200s: %.300s", e.Location, e.Message), ": ")
+	})
+	if len(causes) == 0 {
+		causes = []string{model.Detail}
+	}
+	code := api.CodeInvalid
+	if model.Status == http.StatusRequestEntityTooLarge {
+		code = api.CodeTooLarge
+	}
+	return newError(model.Status, code, "%s", strings.Join(causes, "; ")), nil
+}

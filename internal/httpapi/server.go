@@ -1,0 +1,93 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+const openAPIPath = api.Prefix + "/openapi.json"
+
+// A server is the routes under [api.Prefix].
+type server struct {
+	Config
+	mux  *http.ServeMux
+	huma huma.API
+}
+
+func newServer(cfg Config) *server {
+	schemas := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
+	schemas.RegisterTypeAlias(reflect.TypeFor[huma.ErrorModel](), reflect.TypeFor[api.Error]())
+	s := &server{Config: cfg, mux: http.NewServeMux()}
+	s.huma = humago.NewWithPrefix(s.mux, api.Prefix, huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			Info:       &huma.Info{Title: "Gantry", Version: "1"},
+			Components: &huma.Components{Schemas: schemas},
+		},
+		Formats:                      huma.DefaultFormats,
+		RejectUnknownQueryParameters: true,
+		Transformers:                 []huma.Transformer{restateError},
+	})
+	route(s, "GET /openapi.json", huma.Operation{Hidden: true}, func(context.Context, *struct{}) (any, error) {
+		return s.huma.OpenAPI(), nil
+	})
+	return s
+}
+
+// route serves a pattern such as "GET /topics/{topic}". What the handler returns is
+// the answer's body, or an error of the core.
+func route[In, Out any](s *server, pattern string, op huma.Operation, handle func(context.Context, *In) (Out, error)) {
+	type answer struct{ Body Out }
+	op.Method, op.Path, _ = strings.Cut(pattern, " ")
+	huma.Register(s.huma, op, func(ctx context.Context, in *In) (*answer, error) {
+		out, err := handle(ctx, in)
+		if err == nil {
+			return &answer{out}, nil
+		}
+		e := errorOf(err)
+		if e.Code == api.CodeFailed && ctx.Err() == nil {
+			s.Logger.Error("an HTTP request failed", "route", pattern, "error", err)
+		}
+		return nil, e
+	})
+}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.serves(r.Method, r) {
+		s.mux.ServeHTTP(w, withOrigin(r))
+		return
+	}
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
+		if s.serves(method, r) {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) == 0 {
+		newError(http.StatusNotFound, api.CodeNoRoute, "there is no route %.300s; %s lists them", r.URL.Path, openAPIPath).write(w)
+		return
+	}
+	methods := strings.Join(allowed, ", ")
+	w.Header().Set("Allow", methods)
+	newError(http.StatusMethodNotAllowed, api.CodeNoRoute, "%.300s takes %s, not %.20s", r.URL.Path, methods, r.Method).write(w)
+}
+
+func (s *server) serves(method string, r *http.Request) bool {
+	_, pattern := s.mux.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL})
+	return pattern != ""
+}
+
+// each translates a list. The result is never nil, which JSON would show as null.
+func each[From, To any](list []From, translate func(From) To) []To {
+	translated := make([]To, len(list))
+	for i, item := range list {
+		translated[i] = translate(item)
+	}
+	return translated
+}
