@@ -140,7 +140,7 @@ func (c *Catalog) resize(p *Placement, want Counts, req Request, opts ResizeOpti
 func (c *Catalog) AdvanceResize(seen *Topic, note string) error {
 	_, err := c.decideTopic(Request{By: Origin{Via: ViaSystem}}, seen.Name, func(_ uint64, o *Outcome) error {
 		p, _ := seen.On(c.cfg.BrokerName)
-		if o.Before != seen || p.Resize == nil {
+		if o.Before == nil || o.Before.Revision != seen.Revision || p.Resize == nil {
 			return nil
 		}
 		if r := *p.Resize; r.Phase != Draining && r.To.Read < p.ReadQueues {
