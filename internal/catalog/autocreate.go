@@ -42,7 +42,7 @@ func (c *Catalog) AutoCreate(by Origin, name string, from Template) error {
 			return nil
 		}
 		o.Action = CreateTopic
-		if err := c.checkNewTopic(name); err != nil {
+		if err := c.checkNewTopic(name, nil); err != nil {
 			return err
 		}
 		if t := lookup(c.state, c.state.tombstones, name); t.holds(c.now()) {

@@ -37,6 +37,13 @@ func (c *Catalog) PutTopic(req Request, change TopicChange) (Outcome, error) {
 	return c.decideTopic(req, change.Name, func(revision uint64, o *Outcome) error { return c.put(revision, req, change, o) })
 }
 
+// CheckAsNew returns what no catalog would accept in a new topic's name, attributes,
+// counts or permission, all of which must be given.
+func (change TopicChange) CheckAsNew() error {
+	t, counts := Topic{Name: change.Name}, Counts{*change.ReadQueues, *change.WriteQueues}
+	return cmp.Or(CheckTopicName(t.Name), t.changeAttributes(change.Attributes, true), counts.check(t.Name), change.Perm.check(t.Name))
+}
+
 func (c *Catalog) put(revision uint64, req Request, change TopicChange, o *Outcome) error {
 	t, err := c.startingPoint(revision, req, change, o)
 	if err != nil {
@@ -97,7 +104,7 @@ func (c *Catalog) startingPoint(revision uint64, req Request, change TopicChange
 		t.LikelyTypoOf = ""
 		return t, nil
 	}
-	if err := c.checkNewTopic(change.Name); err != nil {
+	if err := c.checkNewTopic(change.Name, req.DryRun); err != nil {
 		return Topic{}, err
 	}
 	t := Topic{ID: message.TopicID(revision), Name: change.Name, CreatedAt: c.now(), CreatedBy: req.By}
@@ -118,14 +125,14 @@ func assign[T any](field, value *T) {
 // now is the time as rows store it.
 func (c *Catalog) now() time.Time { return c.cfg.Now().UTC().Truncate(time.Millisecond) }
 
-func (c *Catalog) checkNewTopic(name string) error {
+func (c *Catalog) checkNewTopic(name string, dryRun *Rehearsal) error {
 	if err := CheckTopicName(name); err != nil {
 		return err
 	}
 	if isReserved(name) {
 		return refusal.Denied.Errorf("the name %s is reserved for the system's own topics", name)
 	}
-	if count(c.state, c.state.topics) >= maxTopics {
+	if count(c.state, c.state.topics)+int(dryRun.soFar().added.topics) >= maxTopics {
 		return refusal.Denied.Errorf("topic %s cannot be created: there are %d topics, which is the limit", name, maxTopics)
 	}
 	return nil

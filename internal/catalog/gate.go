@@ -26,7 +26,16 @@ type Usage struct {
 // A Rehearsal carries the totals from one dry run to the next, so that a series of
 // them is judged as the real changes would be. The zero value starts a series.
 type Rehearsal struct {
-	added totals
+	added  totals
+	groups int // that would have been created
+}
+
+// soFar returns what the earlier dry runs of a series would have added.
+func (r *Rehearsal) soFar() Rehearsal {
+	if r == nil {
+		return Rehearsal{}
+	}
+	return *r
 }
 
 // An Outcome is what a request did to a topic, or in a dry run or a refusal, would do.
@@ -79,6 +88,12 @@ func (c *Catalog) decideTopic(req Request, name string, decide func(revision uin
 		c.recordRefusal(o.event(req.By, name), err)
 	}
 	return o, err
+}
+
+// RecordRefusal adds to the audit trail a refusal that a dry run foresaw, for a caller
+// that therefore does not ask for the change.
+func (c *Catalog) RecordRefusal(by Origin, name string, o Outcome, err error) {
+	c.recordRefusal(o.event(by, name), err)
 }
 
 func (c *Catalog) topicWrites(revision uint64, name string, o *Outcome) (writes []write) {

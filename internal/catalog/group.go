@@ -59,7 +59,7 @@ func (c *Catalog) PutGroup(req Request, name string, edit func(*GroupSettings)) 
 		g := Group{Name: name, GroupSettings: DefaultGroupSettings(), CreatedAt: c.now(), CreatedBy: req.By}
 		if e.Action = CreateGroup; e.GroupBefore != nil {
 			e.Action, g = UpdateGroup, *e.GroupBefore
-		} else if count(c.state, c.state.groups) >= maxGroups {
+		} else if count(c.state, c.state.groups)+req.DryRun.soFar().groups >= maxGroups {
 			return refusal.Denied.Errorf("group %.120s cannot be created: there are %d groups, which is the limit", name, maxGroups)
 		}
 		edit(&g.GroupSettings)
@@ -122,6 +122,8 @@ func (c *Catalog) decideGroup(req Request, name string, decide func(*Event) erro
 	})
 	if req.DryRun == nil {
 		c.recordRefusal(e, err)
+	} else if err == nil && e.Action == CreateGroup {
+		req.DryRun.groups++
 	}
 	return err
 }

@@ -137,10 +137,7 @@ func (c *Catalog) judge(req Request, o *Outcome) error {
 	if rules == nil && c.cfg.Veto == nil {
 		return nil
 	}
-	var before totals
-	if req.DryRun != nil {
-		before = req.DryRun.added
-	}
+	before := req.DryRun.soFar().added
 	after := before
 	after.replace(o.Before, o.After)
 	change := policy.Change{

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,13 +20,13 @@ type systemTopic struct {
 
 // systemTopics are those that RocketMQ's clients and tools expect to find. The
 // ones that Apache's broker keeps its own state in are here read-only and empty.
-func (c *Catalog) systemTopics() []systemTopic {
+func systemTopics(cluster, broker string) []systemTopic {
 	const open = PermRead | PermWrite
 	return []systemTopic{
 		{TemplateTopic, 8, open | PermInherit},
-		{c.cfg.ClusterName, 16, open | PermInherit},
-		{c.cfg.BrokerName, 1, open | PermInherit},
-		{c.cfg.ClusterName + "_REPLY_TOPIC", 1, open},
+		{cluster, 16, open | PermInherit},
+		{broker, 1, open | PermInherit},
+		{cluster + "_REPLY_TOPIC", 1, open},
 		{"BenchmarkTest", 1024, open},
 		{"RMQ_SYS_TRACE_TOPIC", 1, open},
 		{"SCHEDULE_TOPIC_XXXX", 18, PermRead},
@@ -37,6 +38,12 @@ func (c *Catalog) systemTopics() []systemTopic {
 	}
 }
 
+// IsSystemTopic reports whether a name is closed to users under these names of the
+// cluster and the broker.
+func IsSystemTopic(name, cluster, broker string) bool {
+	return isReserved(name) || slices.ContainsFunc(systemTopics(cluster, broker), func(s systemTopic) bool { return s.name == name })
+}
+
 // isReserved reports whether a name is closed to users even while no topic has it.
 func isReserved(name string) bool {
 	_, ofGroup := OwningGroup(name)
@@ -45,7 +52,7 @@ func isReserved(name string) bool {
 
 // addSystemTopics makes one change for each, since a topic's id is its revision.
 func (c *Catalog) addSystemTopics() error {
-	for _, s := range c.systemTopics() {
+	for _, s := range systemTopics(c.cfg.ClusterName, c.cfg.BrokerName) {
 		err := c.change(func(revision uint64) ([]write, error) {
 			if c.Topic(s.name) != nil {
 				return nil, nil
