@@ -47,7 +47,7 @@ func measureIdle(ctx context.Context, t *trial) error {
 // the CPU time runs on until all of them are readable, so that indexing after
 // the acknowledgement is paid for too.
 func measureSends(ctx context.Context, t *trial) error {
-	topic, err := t.createTopic(ctx, "bench_sends")
+	topic, err := t.createTopic(ctx, "bench_sends", queues)
 	if err != nil {
 		return err
 	}
@@ -93,11 +93,11 @@ func measureReads(ctx context.Context, t *trial) error {
 	if err := host.FlushDisk(t.server.Dir); err != nil {
 		return err
 	}
-	if _, err := backlog.read(ctx, t.warmupTime()/2); err != nil {
+	if _, err := t.read(ctx, backlog, t.warmupTime()/2); err != nil {
 		return err
 	}
 	return t.profiled(ctx, "read", func() error {
-		rate, err := backlog.read(ctx, t.opts.duration)
+		rate, err := t.read(ctx, backlog, t.opts.duration)
 		if err == nil {
 			t.record(readRate, rate)
 		}
@@ -112,6 +112,6 @@ func measureTenfold(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	_, err = backlog.read(ctx, 0)
+	_, err = t.read(ctx, backlog, 0)
 	return err
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/gantrymq/gantry/bench/internal/server"
 )
 
-// indexTimeout is how long acknowledged messages may take to become readable.
+// indexTimeout is how long a wait for messages to become readable may go without progress.
 const indexTimeout = time.Minute
 
 // trial is one running server, and the things that phases do to it.
@@ -33,25 +33,31 @@ func (t *trial) warmupTime() time.Duration {
 	return t.opts.warmup
 }
 
-// topic is a topic and what it must hold.
-type topic struct {
-	load.Topic
+func (t *trial) admin() load.Admin {
+	return load.Admin{Broker: t.server.Broker, Connections: connections}
+}
+
+// destination is some topics and what they must hold.
+type destination struct {
+	load.Topics
 	acknowledged int64
 	ends         []int64 // of each queue; they add up to acknowledged
 }
 
 // createTopic creates a topic, except on the floor, which has none.
-func (t *trial) createTopic(ctx context.Context, name string) (*topic, error) {
-	created := &topic{Topic: load.Topic{Broker: t.server.Broker, Name: name, Queues: queues}}
+func (t *trial) createTopic(ctx context.Context, name string, queues int) (*destination, error) {
+	created := &destination{Topics: load.Topics{Names: []string{name}, Queues: queues}}
 	if t.setup.server == floor {
 		return created, nil
 	}
-	return created, created.Create(ctx)
+	_, err := t.admin().CreateTopics(ctx, created.Topics, 0)
+	return created, err
 }
 
 // send sends up to limit, and waits until all that was acknowledged is readable.
-func (t *trial) send(ctx context.Context, to *topic, limit load.Limit) (load.Sent, error) {
-	sent, err := load.Producer{Topic: to.Topic, Connections: connections, InFlight: inFlight}.Send(ctx, limit)
+func (t *trial) send(ctx context.Context, to *destination, limit load.Limit) (load.Sent, error) {
+	producer := load.Producer{Broker: t.server.Broker, Topics: to.Topics, Connections: connections, InFlight: inFlight}
+	sent, err := producer.Send(ctx, limit)
 	if err != nil {
 		return sent, err
 	}
@@ -66,12 +72,12 @@ func (t *trial) send(ctx context.Context, to *topic, limit load.Limit) (load.Sen
 	if t.setup.server == floor {
 		return sent, nil
 	}
-	return sent, to.awaitReadable(ctx)
+	return sent, t.awaitReadable(ctx, to)
 }
 
 // warmUp sends for the warm-up time or up to maxMessages, and returns the rate
 // that it ended at. It logs each stretch, to show whether the rate has levelled off.
-func (t *trial) warmUp(ctx context.Context, to *topic, maxMessages int64) (float64, error) {
+func (t *trial) warmUp(ctx context.Context, to *destination, maxMessages int64) (float64, error) {
 	const stretch = 10 * time.Second
 	var rate float64
 	for left := t.warmupTime(); left > 0 && to.acknowledged < maxMessages; left -= stretch {
@@ -86,8 +92,8 @@ func (t *trial) warmUp(ctx context.Context, to *topic, maxMessages int64) (float
 }
 
 // fill creates a backlog of that many messages.
-func (t *trial) fill(ctx context.Context, messages int64) (*topic, error) {
-	backlog, err := t.createTopic(ctx, "bench_backlog")
+func (t *trial) fill(ctx context.Context, messages int64) (*destination, error) {
+	backlog, err := t.createTopic(ctx, "bench_backlog", queues)
 	if err != nil {
 		return nil, err
 	}
@@ -97,20 +103,23 @@ func (t *trial) fill(ctx context.Context, messages int64) (*topic, error) {
 
 // awaitReadable waits until the queues hold just as many messages as were
 // acknowledged. Apache indexes a message after acknowledging it, and can lag.
-func (t *topic) awaitReadable(ctx context.Context) (err error) {
-	for deadline := time.Now().Add(indexTimeout); ; {
-		if t.ends, err = t.Ends(ctx); err != nil {
+func (t *trial) awaitReadable(ctx context.Context, in *destination) (err error) {
+	for before, progressed := int64(0), time.Now(); ; {
+		if in.ends, err = t.admin().Ends(ctx, in.Topics); err != nil {
 			return err
 		}
 		var readable int64
-		for _, end := range t.ends {
+		for _, end := range in.ends {
 			readable += end
 		}
-		if readable == t.acknowledged {
+		if readable == in.acknowledged {
 			return nil
 		}
-		if readable > t.acknowledged || time.Now().After(deadline) {
-			return fmt.Errorf("%s holds %d messages, but %d were acknowledged", t.Name, readable, t.acknowledged)
+		if readable > before {
+			before, progressed = readable, time.Now()
+		}
+		if readable > in.acknowledged || time.Since(progressed) > indexTimeout {
+			return fmt.Errorf("the queues hold %d messages, but %d were acknowledged", readable, in.acknowledged)
 		}
 		if err := sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
@@ -118,18 +127,18 @@ func (t *topic) awaitReadable(ctx context.Context) (err error) {
 	}
 }
 
-// read reads the whole topic, as often as it takes to fill span and at least
+// read reads the whole of one topic, as often as it takes to fill span and at least
 // once, and returns the messages read a second.
-func (t *topic) read(ctx context.Context, span time.Duration) (float64, error) {
-	group := load.Group{Topic: t.Topic, Members: connections}
+func (t *trial) read(ctx context.Context, from *destination, span time.Duration) (float64, error) {
+	group := load.Group{Broker: t.server.Broker, Topic: from.Names[0], Members: connections}
 	var messages int64
 	var reading time.Duration
 	for start := time.Now(); messages == 0 || time.Since(start) < span; {
-		elapsed, err := group.Read(ctx, t.ends)
+		elapsed, err := group.Read(ctx, from.ends)
 		if err != nil {
 			return 0, err
 		}
-		messages += t.acknowledged
+		messages += from.acknowledged
 		reading += elapsed
 	}
 	return float64(messages) / reading.Seconds(), nil

@@ -32,7 +32,8 @@ const (
 // Group is a consumer group whose members share a topic's queues. Each has a
 // connection of its own and keeps one pull of 32 in flight on each of its queues.
 type Group struct {
-	Topic   Topic
+	Broker  string // host:port
+	Topic   string
 	Members int
 }
 
@@ -46,14 +47,14 @@ func (g Group) Read(ctx context.Context, ends []int64) (time.Duration, error) {
 	subVersion := time.Now().UnixMilli()
 	members := make([]*member, g.Members)
 	for i := range members {
-		c, err := dial(ctx, g.Topic.Broker)
+		c, err := dial(ctx, g.Broker)
 		if err != nil {
 			return 0, err
 		}
 		defer c.close()
 		m := &member{
-			conn: c, topic: g.Topic.Name, subVersion: subVersion, unread: map[int]*cursor{},
-			heartbeat: fmt.Appendf(nil, heartbeatBody, i, subVersion, g.Topic.Name),
+			conn: c, topic: g.Topic, subVersion: subVersion, unread: map[int]*cursor{},
+			heartbeat: fmt.Appendf(nil, heartbeatBody, i, subVersion, g.Topic),
 		}
 		if _, err := c.call(codeHeartbeat, []byte("{}"), m.heartbeat); err != nil {
 			return 0, fmt.Errorf("join the group: %w", err)

@@ -40,12 +40,11 @@ func TestGroupReadsEveryQueueToItsEnd(t *testing.T) {
 		}
 		return response{}
 	})
-	topic := Topic{addr, "orders", len(want)}
-	ends, err := topic.Ends(t.Context())
+	ends, err := Admin{addr, 1}.Ends(t.Context(), orders(len(want)))
 	if err != nil || !slices.Equal(ends, want) {
 		t.Fatalf("Ends = %v, %v; want %v", ends, err, want)
 	}
-	if _, err := (Group{Topic: topic, Members: 2}).Read(t.Context(), ends); err != nil || served.Load() != 198 {
+	if _, err := (Group{Broker: addr, Topic: "orders", Members: 2}).Read(t.Context(), ends); err != nil || served.Load() != 198 {
 		t.Errorf("Read = %v after %d messages, want all 198", err, served.Load())
 	}
 }
@@ -70,7 +69,7 @@ func TestGroupRejectsAWrongPull(t *testing.T) {
 				}
 				return answer
 			})
-			_, err := Group{Topic: Topic{addr, "orders", 1}, Members: 1}.Read(t.Context(), []int64{10})
+			_, err := Group{Broker: addr, Topic: "orders", Members: 1}.Read(t.Context(), []int64{10})
 			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("Read = %v, want an error with %q", err, want)
 			}

@@ -30,10 +30,13 @@ const (
 	serialDigits = 8
 )
 
-// ring is a cycle of prebuilt send frames, back to back, that go to a topic's
-// queues in turn. Each has a random body of its own. Whatever must differ
-// between two uses of a frame has a fixed width and is overwritten in place.
+// ring is a cycle of prebuilt send frames, back to back, that go to the queues of
+// some topics in turn. Each has a random body and a queue id of its own. Whatever
+// must differ between two uses of a frame has a fixed width and is overwritten in
+// place, so many topics cost the generator no more than one.
 type ring struct {
+	topics Topics
+	place  int // of the next frame in the tour; see [Topics.topicAt]
 	frames []byte
 	slots  []slot
 	next   int    // index in slots
@@ -42,22 +45,23 @@ type ring struct {
 
 // slot locates one frame, and its changing fields, in ring.frames.
 type slot struct {
-	start, end                                   int
-	bornTime, keySerial, uniqueKeySerial, opaque int
+	start, end                                          int
+	topic, bornTime, keySerial, uniqueKeySerial, opaque int
 }
 
-// newRing builds a ring of at least minFrames frames.
-func newRing(topic Topic, minFrames int) *ring {
+// newRing builds a ring of at least minFrames frames, which starts at a place
+// in the tour.
+func newRing(topics Topics, place, minFrames int) *ring {
 	// Random prefixes keep the keys of different rings apart. The UNIQ_KEY has
 	// the 32 digits that a client on IPv4 gives it.
 	keyPrefix := fmt.Sprintf("order-%X", randomBytes(6))
 	uniqueKeyPrefix := fmt.Sprintf("7F000001%X", randomBytes(8))
 	blankSerial := fmt.Sprintf("%0*d", serialDigits, 0)
 
-	turns := (minFrames + topic.Queues - 1) / topic.Queues
-	r := &ring{slots: make([]slot, turns*topic.Queues)}
+	turns := (minFrames + topics.Queues - 1) / topics.Queues
+	r := &ring{topics: topics, place: place, slots: make([]slot, turns*topics.Queues)}
 	for i := range r.slots {
-		fields := fmt.Appendf(nil, sendFields, topic.Name, i%topic.Queues, time.Now().UnixMilli(),
+		fields := fmt.Appendf(nil, sendFields, topics.Names[0], (place+i)%topics.Queues, time.Now().UnixMilli(),
 			keyPrefix+blankSerial, uniqueKeyPrefix+blankSerial, brokerName)
 		start := len(r.frames)
 		r.frames = appendFrame(r.frames, codeSendV2, firstOpaque, fields, randomBytes(BodyBytes))
@@ -66,7 +70,7 @@ func newRing(topic Topic, minFrames int) *ring {
 		}
 		r.slots[i] = slot{
 			start: start, end: len(r.frames),
-			bornTime: after(`"g":"`), opaque: after(`"opaque":`),
+			topic: after(`"b":"`), bornTime: after(`"g":"`), opaque: after(`"opaque":`),
 			keySerial: after(keyPrefix), uniqueKeySerial: after(uniqueKeyPrefix),
 		}
 	}
@@ -91,6 +95,8 @@ func (r *ring) take(n int, now time.Time) net.Buffers {
 }
 
 func (r *ring) stamp(s *slot, bornTime []byte) {
+	copy(r.frames[s.topic:], r.topics.topicAt(r.place))
+	r.place++
 	r.serial++
 	digits := r.frames[s.keySerial:][:serialDigits]
 	for i := range digits {
@@ -100,6 +106,15 @@ func (r *ring) stamp(s *slot, bornTime []byte) {
 	copy(r.frames[s.bornTime:], bornTime)
 	var scratch [20]byte
 	copy(r.frames[s.opaque:], strconv.AppendInt(scratch[:0], firstOpaque+int64(r.serial%firstOpaque), 10))
+}
+
+// topicAt returns the topic at a place in an endless tour, in which the queue id
+// is place % t.Queues and any t.AllQueues() places in a row visit every queue
+// once. Each queue id goes through the topics from a start of its own, so that
+// neighbours differ in topic too and a server gains nothing from remembering the last.
+func (t Topics) topicAt(place int) string {
+	turn, queue := place/t.Queues, place%t.Queues
+	return t.Names[(turn+queue*len(t.Names)/t.Queues)%len(t.Names)]
 }
 
 func randomBytes(n int) []byte {

@@ -7,10 +7,12 @@ import (
 	"time"
 )
 
-// Producer sends tagged and keyed messages, one to a request, to a topic's
-// queues in turn.
+// Producer sends tagged and keyed messages, one to a request, to the queues of
+// its topics in turn. A send of as many messages as there are queues puts one in
+// each, unless some are refused.
 type Producer struct {
-	Topic       Topic
+	Broker      string // host:port
+	Topics      Topics
 	Connections int
 	InFlight    int // unanswered requests on each connection
 }
@@ -39,20 +41,20 @@ func (p Producer) Send(ctx context.Context, limit Limit) (Sent, error) {
 	defer abort(nil)
 
 	senders := make([]*sender, p.Connections)
+	var place int64
 	for i := range senders {
-		c, err := dial(ctx, p.Topic.Broker)
+		c, err := dial(ctx, p.Broker)
 		if err != nil {
 			return Sent{}, err
 		}
 		defer c.close()
-		senders[i] = &sender{conn: c, ring: newRing(p.Topic, 4*p.InFlight), window: int64(p.InFlight)}
+		senders[i] = &sender{conn: c, ring: newRing(p.Topics, int(place), 4*p.InFlight), window: int64(p.InFlight)}
+		place += p.share(int64(p.Topics.AllQueues()), i)
 	}
 
 	var total Sent
 	total.Elapsed = together(len(senders), abort, func(i int) error {
-		share := limit
-		share.Messages = (limit.Messages + int64(i)) / int64(len(senders)) // the shares add up exactly
-		return senders[i].run(share)
+		return senders[i].run(Limit{Messages: p.share(limit.Messages, i), Duration: limit.Duration})
 	})
 	for _, s := range senders {
 		total.Acknowledged += s.sent.Acknowledged
@@ -66,9 +68,14 @@ func (p Producer) Send(ctx context.Context, limit Limit) (Sent, error) {
 	return total, err
 }
 
+// share returns one connection's part of a total. The parts add up exactly.
+func (p Producer) share(total int64, connection int) int64 {
+	return (total + int64(connection)) / int64(p.Connections)
+}
+
 // sender drives one connection. It replaces all the requests that one read
 // answers with one write. Replies are counted, not matched to requests: a
-// caller who doubts the count can compare it with [Topic.Ends].
+// caller who doubts the count can compare it with [Admin.Ends].
 type sender struct {
 	conn     *conn
 	ring     *ring

@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -16,6 +18,16 @@ import (
 
 	"github.com/gantrymq/gantry/bench/internal/floor"
 )
+
+func orders(queues int) Topics { return Topics{[]string{"orders"}, queues} }
+
+func numbered(topics, queues int) Topics {
+	t := Topics{Queues: queues}
+	for i := range topics {
+		t.Names = append(t.Names, fmt.Sprintf("orders_%03d", i))
+	}
+	return t
+}
 
 // startFloor returns the address of a floor server and the path of its log.
 func startFloor(t *testing.T, durable bool) (addr, path string) {
@@ -68,7 +80,7 @@ func TestFloorStoresEachAcknowledgedMessageOnce(t *testing.T) {
 	for name, durable := range map[string]bool{"async": false, "sync": true} {
 		t.Run(name, func(t *testing.T) {
 			addr, path := startFloor(t, durable)
-			producer := Producer{Topic: Topic{addr, "orders", queues}, Connections: connections, InFlight: 50}
+			producer := Producer{Broker: addr, Topics: orders(queues), Connections: connections, InFlight: 50}
 			sent, err := producer.Send(t.Context(), Limit{Messages: messages})
 			if err != nil || sent.Acknowledged != messages || sent.Refused != 0 {
 				t.Fatalf("Send = %+v, %v; want %d acknowledged", sent, err, messages)
@@ -96,9 +108,40 @@ func TestFloorStoresEachAcknowledgedMessageOnce(t *testing.T) {
 	}
 }
 
+func TestAMessageForEachQueueReachesEachQueue(t *testing.T) {
+	for _, topics := range []Topics{numbered(1, 8), numbered(3, 8), numbered(64, 8), numbered(101, 12), numbered(203, 1), numbered(2, 1)} {
+		addr, path := startFloor(t, false)
+		producer := Producer{Broker: addr, Topics: topics, Connections: 3, InFlight: 5}
+		if _, err := producer.Send(t.Context(), Limit{Messages: int64(topics.AllQueues())}); err != nil {
+			t.Fatal(err)
+		}
+		got, want := map[string]int{}, map[string]int{}
+		for _, r := range storedRequests(t, path) {
+			got[r.ExtFields["b"]+"/"+r.ExtFields["e"]]++
+		}
+		for _, name := range topics.Names {
+			for queue := range topics.Queues {
+				want[name+"/"+strconv.Itoa(queue)] = 1
+			}
+		}
+		if !maps.Equal(got, want) {
+			t.Errorf("%d topics of %d queues got %v", len(topics.Names), topics.Queues, got)
+		}
+	}
+}
+
+func TestNeighboursInTheTourDifferInTopic(t *testing.T) {
+	topics := numbered(500, 8)
+	for place := range 2 * topics.AllQueues() {
+		if topic := topics.topicAt(place); topic == topics.topicAt(place+1) {
+			t.Fatalf("places %d and %d are both in %s", place, place+1, topic)
+		}
+	}
+}
+
 func TestTimedSendCollectsEveryReply(t *testing.T) {
 	addr, path := startFloor(t, false)
-	producer := Producer{Topic: Topic{addr, "orders", 4}, Connections: 2, InFlight: 8}
+	producer := Producer{Broker: addr, Topics: orders(4), Connections: 2, InFlight: 8}
 	sent, err := producer.Send(t.Context(), Limit{Messages: 50_000, Duration: 10 * time.Millisecond})
 	if stored := len(storedRequests(t, path)); err != nil || int64(stored) != sent.Acknowledged {
 		t.Errorf("Send = %+v, %v; the floor stored %d", sent, err, stored)
@@ -106,7 +149,7 @@ func TestTimedSendCollectsEveryReply(t *testing.T) {
 }
 
 func TestRingWrapsAndStampsEachFrame(t *testing.T) {
-	r := newRing(Topic{Name: "orders", Queues: 12}, 12)
+	r := newRing(orders(12), 0, 12)
 	taken := 0
 	for i, n := range []int{12, 5, 12, 7, 1} {
 		now := time.UnixMilli(1_800_000_000_000 + int64(i))
@@ -132,7 +175,7 @@ func TestRefusalsAreReportedAndNotCounted(t *testing.T) {
 		}
 		return response{}
 	})
-	sent, err := Producer{Topic: Topic{addr, "orders", 4}, Connections: 1, InFlight: 8}.Send(t.Context(), Limit{Messages: 101})
+	sent, err := Producer{Broker: addr, Topics: orders(4), Connections: 1, InFlight: 8}.Send(t.Context(), Limit{Messages: 101})
 	want := Sent{Acknowledged: 101, Refused: 50, FirstRefusal: `code 2: busy, not "code":0`, Elapsed: sent.Elapsed}
 	if err != nil || sent != want {
 		t.Errorf("Send = %+v, %v; want %+v", sent, err, want)
@@ -147,7 +190,7 @@ func TestCancellingInterruptsASendThatGetsNoReply(t *testing.T) {
 		<-t.Context().Done()
 		return response{}
 	})
-	_, err := Producer{Topic: Topic{addr, "orders", 4}, Connections: 1, InFlight: 8}.Send(ctx, Limit{Messages: 100})
+	_, err := Producer{Broker: addr, Topics: orders(4), Connections: 1, InFlight: 8}.Send(ctx, Limit{Messages: 100})
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("Send = %v, want it cancelled", err)
 	}
