@@ -31,6 +31,7 @@ func TestMistakesFailWithAHint(t *testing.T) {
 		"serve --prot 1":                   "Run 'gantry serve --help'",
 		"serve --auto-create-topics false": "--auto-create-topics=false",
 		"serve --http-port http":           `"http" is not a port`,
+		"serve --data=~/gantry":            "write the path in full",
 		"serve --data=":                    "no data folder",
 	} {
 		if status, stdout, stderr := run(t, strings.Fields(line)...); status != 1 || stdout != "" || !strings.Contains(stderr, want) {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -79,6 +80,10 @@ func (o *serveOptions) declare(f *pflag.FlagSet) {
 }
 
 func serve(cmd *cobra.Command, opts *serveOptions) error {
+	// Only a shell expands it, and not after --data=; here it would name a new folder.
+	if strings.HasPrefix(opts.DataDir, "~") {
+		return fmt.Errorf("the data folder %q starts with ~, which is not expanded; write the path in full", opts.DataDir)
+	}
 	var level slog.Level
 	cfg := opts.Config
 	cfg.AsyncFlush, cfg.DisableAutoCreateTopics = opts.flush.value == "async", !opts.autoCreate

@@ -47,8 +47,11 @@ func fillFromYAML(flags *pflag.FlagSet, path string, data []byte) error {
 		}
 		fields[f.Name] = func(v yamlfile.Value) error {
 			text, err := v.Text()
-			if err != nil || f.Changed {
-				return err
+			switch {
+			case err != nil:
+				return v.Errorf("%s needs a single value; leave the line out for the default", f.Name)
+			case f.Changed:
+				return nil
 			}
 			if err := set(f, text); err != nil {
 				return v.Errorf("%s: %w", f.Name, err)

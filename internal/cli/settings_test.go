@@ -60,6 +60,7 @@ func TestBadSettingIsNamedWithWhereItCameFrom(t *testing.T) {
 	for content, want := range map[string]string{
 		"\nbrokerPort: 1":    `gantry.yaml:2: unknown key "brokerPort"; did you mean broker-port?`,
 		"broker-port: 70000": `gantry.yaml:1: broker-port: "70000" is not a port`,
+		"cluster-name:":      "gantry.yaml:1: cluster-name needs a single value",
 		"flush: never":       `gantry.yaml:1: flush: "never" is not one of sync, async`,
 		"retention: 72":      `gantry.yaml:1: retention: "72" is not a duration`,
 		"config: other.yaml": `gantry.yaml:1: unknown key "config"`,

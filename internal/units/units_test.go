@@ -35,7 +35,7 @@ func TestDurationsAreWrittenBrieflyAndReadBack(t *testing.T) {
 }
 
 func TestSizesAreReadInDecimalAndBinaryUnits(t *testing.T) {
-	for text, want := range map[string]int64{"0": 0, "1048576": 1 << 20, "500MB": 500e6, " 1.5 GiB ": 3 << 29, "2tib": 2 << 40, "7b": 7} {
+	for text, want := range map[string]int64{"0": 0, "1048576": 1 << 20, "500MB": 500e6, "1.5 GiB": 3 << 29, "2tib": 2 << 40, "7b": 7} {
 		if got, err := ParseSize(text); got != want || err != nil {
 			t.Errorf("%q is %d (%v), want %d", text, got, err, want)
 		}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -23,8 +22,6 @@ type Value struct {
 	node *yaml.Node
 }
 
-var yamlErrorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-
 // Parse reads a file's one document. An empty file is an empty value.
 func Parse(name string, data []byte) (Value, error) {
 	text, err := Text(name, data)
@@ -37,11 +34,7 @@ func Parse(name string, data []byte) (Value, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return root, nil
 		} else if err != nil {
-			line := "1"
-			if found := yamlErrorPrefix.FindStringSubmatch(err.Error()); found != nil && found[1] != "" {
-				line = found[1]
-			}
-			return Value{}, fmt.Errorf("%s:%s: %s", name, line, yamlErrorPrefix.ReplaceAllString(err.Error(), ""))
+			return Value{}, syntaxError(name, text, err)
 		}
 		if next := root.at(document.Content[0]); root.IsEmpty() {
 			root = next

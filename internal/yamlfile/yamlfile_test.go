@@ -42,10 +42,13 @@ func TestFilesAreReadAsEditorsSaveThem(t *testing.T) {
 
 func TestErrorsNameTheFileAndTheLine(t *testing.T) {
 	for content, want := range map[string]string{
-		"other: 1\nnmae: a":      `f.yaml:2: unknown key "nmae"; did you mean name?`,
+		"other: 1\nnime: a":      `f.yaml:2: unknown key "nime"; did you mean name?`,
 		"name: a\n\nname: b":     "f.yaml:3: name is already set on line 1",
 		"other: 1\nname: [a]":    "f.yaml:2: a single value is needed",
 		"name:":                  "f.yaml:1: a single value is needed",
+		"```yaml\nname: a":       "f.yaml:1: found character that cannot start any token, near \"```yaml\"",
+		"name:\u00A0a\nother: 1": `f.yaml:1: "\u00a0" only looks like a space`,
+		"other: 1\nname：a\n":     `f.yaml:2: "\uff1a" only looks like a space or a colon`,
 		"name=a":                 "f.yaml:1: expected lines of the form key: value",
 		"name: a\n---\nname: b":  "f.yaml:3: a second document",
 		"other: 1\nname: a: b":   "f.yaml:2: mapping values are not allowed",

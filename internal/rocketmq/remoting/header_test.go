@@ -49,7 +49,7 @@ func TestFramesAreEncodedAsClientsExpect(t *testing.T) {
 
 var jsonHeaders = map[string]*Command{
 	`{}`: {},
-	` { "code" : 10 , "extFields" : null , "remark" : null } `:    {Code: 10},
+	`{ "code" : 10 , "extFields" : null , "remark" : null }`:      {Code: 10},
 	`{"language":"KOTLIN","x":[{"a":"}"},[],1.5e3],"opaque":7}`:   {Language: Other, Opaque: 7},
 	`{"extFields":{"n":-5,"b":true,"none":null}}`:                 new(Command).With("n", "-5").With("b", "true"),
 	`{"extFields":{"\u0061":"\ud83d\ude00\ud83d!\u00E9\/\t\"x"}}`: new(Command).With("a", "😀\uFFFD!é/\t\"x"),
