@@ -1,0 +1,130 @@
+package e2e
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/apache/rocketmq-client-go/v2/consumer"
+
+	"github.com/gantrymq/gantry/internal/rocketmq/remoting"
+)
+
+func TestEachGroupGetsEveryMessage(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.putTopic("orders", 4)
+	billing, shipping := s.consume("billing", "orders"), s.consume("shipping", "orders")
+	bodies := numbered("order", 100)
+	for i, body := range bodies {
+		s.send("orders", i%4, body)
+	}
+	billing.expect(bodies...)
+	shipping.expect(bodies...)
+}
+
+func TestEachBroadcastingMemberGetsEveryMessage(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.putTopic("prices", 2)
+	sub := subscription{Group: "caches", Topic: "prices", Broadcast: true, From: consumer.ConsumeFromFirstOffset}
+	first, second := s.subscribe(sub), s.subscribe(sub)
+	s.send("prices", 0, "a")
+	s.send("prices", 1, "b")
+	first.expect("a", "b")
+	second.expect("a", "b")
+	want(t, "the broker's offset", s.committed("caches", "prices", 0), noOffset)
+}
+
+func TestPullConsumerPollsAndCommits(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.putTopic("orders", 1)
+	bodies := numbered("order", 10)
+	s.send("orders", 0, bodies...)
+	s.subscribe(subscription{Group: "billing", Topic: "orders", Polls: true}).expect(bodies...)
+	eventually(t, "the offset is committed", func() bool { return s.committed("billing", "orders", 0) == 10 })
+}
+
+func TestGroupGoesOnAtItsOffsetAfterARestart(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.putTopic("orders", 1)
+	s.send("orders", 0, "a", "b")
+	in := s.consume("billing", "orders")
+	in.expect("a", "b")
+	eventually(t, "the offset is committed", func() bool { return s.committed("billing", "orders", 0) == 2 })
+
+	s.restart()
+	s.send("orders", 0, "c")
+	s.consume("billing", "orders").expect("c")
+}
+
+func TestOffsetOnAPullIsStoredByACleanStop(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.send("orders", 0, "a", "b", "c")
+	wantOK(t, s.call(pullRequest("orders", 0, 2, fields{"sysFlag": pullSubscription | pullCommits, "commitOffset": 2})))
+	s.restart()
+	want(t, "offset", s.committed("readers", "orders", 0), 2)
+}
+
+func TestAnsweredCommitSurvivesAPowerLoss(t *testing.T) {
+	t.Parallel()
+	s := simulate(t)
+	s.send("orders", 0, "a", "b", "c")
+	s.commit("billing", "orders", 0, 2)
+	s.losePower()
+	s.restart()
+	want(t, "offset", s.committed("billing", "orders", 0), 2)
+}
+
+func TestDeletingAGroupDropsItsOffsetsOnlyIfAsked(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.send("orders", 0, "a")
+	for field, left := range map[string]int64{"unrelated": 1, "cleanOffset": noOffset, "removeOffset": noOffset} {
+		s.commit("billing", "orders", 0, 1)
+		wantOK(t, s.call(request(remoting.DeleteGroup, fields{"groupName": "billing", field: true})))
+		want(t, "offset after "+field, s.committed("billing", "orders", 0), left)
+		wantCode(t, s.call(request(remoting.GetGroupConfig, fields{"group": "billing"})), remoting.GroupNotExist)
+	}
+}
+
+func TestFailingListenerKeepsItsMessageAndDoesNotSpin(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.putTopic("orders", 1)
+	s.send("orders", 0, "poison", "fine")
+	attempts, verdicts := make(chan time.Time, 2), make(chan bool, 2)
+	verdicts <- false
+	defer close(verdicts)
+	in := s.subscribe(subscription{Group: "billing", Topic: "orders", listener: func(body string) bool {
+		if body != "poison" {
+			return true
+		}
+		attempts <- time.Now()
+		return <-verdicts
+	}})
+
+	in.expect("poison", "fine", "poison")
+	if first, second := <-attempts, <-attempts; second.Sub(first) < time.Second {
+		t.Errorf("the listener was called again after only %v", second.Sub(first))
+	}
+	want(t, "offset while the message is unconsumed", s.committed("billing", "orders", 0), 0)
+	s.wantQueue("%RETRY%billing", 0)
+
+	verdicts <- true
+	eventually(t, "the offset passes it", func() bool { return s.committed("billing", "orders", 0) == 2 })
+}
+
+// The Go client up to v2.1.2 drops a failed message on any response, whatever its code.
+func TestRetryRequestIsRefusedOrForGoLeftUnanswered(t *testing.T) {
+	t.Parallel()
+	l := start(t).connect()
+	fromGo := request(remoting.ConsumerSendMessageBack)
+	fromGo.Language = remoting.Go
+	l.post(fromGo)
+	wantCode(t, l.call(request(remoting.ConsumerSendMessageBack)), remoting.RequestCodeNotSupported, "retries", "not supported")
+	want(t, "the Go client was answered", slices.ContainsFunc(l.skipped, func(c *remoting.Command) bool { return c.Opaque == fromGo.Opaque }), false)
+}

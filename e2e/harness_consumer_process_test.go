@@ -1,0 +1,111 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"sync"
+
+	"github.com/apache/rocketmq-client-go/v2"
+	"github.com/apache/rocketmq-client-go/v2/consumer"
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+)
+
+// consumerVariable makes the test binary a consumer. It holds a consumerJob as JSON.
+const consumerVariable = "GANTRY_E2E_CONSUMER"
+
+type consumerJob struct {
+	subscription
+	NamesrvAddr, Instance string
+}
+
+// runConsumer speaks JSON with its [inbox]. It writes an empty delivery once it has
+// started, and then each message, for which it reads whether that was consumed.
+// When its input ends, it shuts down.
+func runConsumer(encoded string) error {
+	var job consumerJob
+	if err := json.Unmarshal([]byte(encoded), &job); err != nil {
+		return err
+	}
+	var turn sync.Mutex // held from a delivery to its verdict
+	output, verdicts := json.NewEncoder(os.Stdout), make(chan bool)
+	deliver := func(m *primitive.MessageExt) consumer.ConsumeResult {
+		turn.Lock()
+		defer turn.Unlock()
+		if output.Encode(delivery{m.Queue.QueueId, m.Body}) == nil && <-verdicts {
+			return consumer.ConsumeSuccess
+		}
+		return consumer.ConsumeRetryLater
+	}
+
+	start := job.startPush
+	if job.Polls {
+		start = job.startPull
+	}
+	turn.Lock()
+	shutDown, err := start(deliver)
+	if err != nil {
+		return err
+	}
+	if err := output.Encode(delivery{}); err != nil {
+		return err
+	}
+	turn.Unlock()
+
+	for input, consumed := json.NewDecoder(os.Stdin), false; input.Decode(&consumed) == nil; {
+		verdicts <- consumed
+	}
+	return shutDown()
+}
+
+func (j *consumerJob) options() []consumer.Option {
+	model := consumer.Clustering
+	if j.Broadcast {
+		model = consumer.BroadCasting
+	}
+	return []consumer.Option{
+		consumer.WithNameServer([]string{j.NamesrvAddr}), consumer.WithInstance(j.Instance), consumer.WithGroupName(j.Group),
+		consumer.WithConsumerModel(model), consumer.WithConsumerOrder(j.Orderly),
+		consumer.WithConsumeFromWhere(j.From), consumer.WithConsumeTimestamp(j.FromTime),
+	}
+}
+
+func (j *consumerJob) selector() consumer.MessageSelector {
+	return consumer.MessageSelector{Type: consumer.TAG, Expression: j.Tags}
+}
+
+func (j *consumerJob) startPush(deliver func(*primitive.MessageExt) consumer.ConsumeResult) (shutDown func() error, err error) {
+	c, err := rocketmq.NewPushConsumer(j.options()...)
+	if err != nil {
+		return nil, err
+	}
+	err = c.Subscribe(j.Topic, j.selector(), func(_ context.Context, batch ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
+		return deliver(batch[0]), nil // a batch is one message by default
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.Shutdown, c.Start()
+}
+
+func (j *consumerJob) startPull(deliver func(*primitive.MessageExt) consumer.ConsumeResult) (shutDown func() error, err error) {
+	c, err := rocketmq.NewPullConsumer(j.options()...)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Subscribe(j.Topic, j.selector()); err != nil {
+		return nil, err
+	}
+	go func() { // until the process exits
+		for ctx := context.Background(); ; {
+			if batch, err := c.Poll(ctx, patience); err == nil {
+				result := consumer.ConsumeSuccess
+				for _, m := range batch.GetMsgList() {
+					result = max(result, deliver(m))
+				}
+				c.ACK(ctx, batch, result)
+			}
+		}
+	}()
+	return c.Shutdown, c.Start()
+}

@@ -1,0 +1,40 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/apache/rocketmq-client-go/v2/rlog"
+)
+
+// scratchDir lasts as long as the tests run.
+var scratchDir string
+
+func TestMain(m *testing.M) {
+	rlog.SetLogLevel("fatal")
+	var err error
+	if job := os.Getenv(consumerVariable); job != "" {
+		err = runConsumer(job)
+	} else {
+		err = runTests(m)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runTests(m *testing.M) (err error) {
+	// The slow tests wait for the client's timers and not for a core, so the
+	// default of one test to a core is too few. -parallel still overrides this.
+	if err := flag.Set("test.parallel", "10"); err != nil {
+		return err
+	}
+	if scratchDir, err = os.MkdirTemp("", "gantry-e2e-"); err != nil {
+		return err
+	}
+	m.Run() // the result becomes the exit code once TestMain returns
+	return os.RemoveAll(scratchDir)
+}
