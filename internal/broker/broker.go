@@ -20,12 +20,16 @@ import (
 	"github.com/gantrymq/gantry/internal/store"
 )
 
-// What the store says of topics, queues and stored messages, for the fronts.
+// The store's types, for the fronts.
 type (
-	Topic      = store.Topic
+	// A Topic is the broker's copy of one.
+	Topic = store.Topic
+	// A QueueState is a queue's offsets and times.
 	QueueState = store.QueueState
-	Receipt    = store.Receipt
-	Position   = store.Position
+	// A Receipt says where a message was stored, or why it was not.
+	Receipt = store.Receipt
+	// A Position is a place in the log.
+	Position = store.Position
 )
 
 // Config describes a broker.

@@ -42,7 +42,8 @@ func checkName(what, name string, limit int) error {
 		return refusal.Invalid.Errorf("the %s name %.40q... has %d bytes, and the limit is %d", what, name, len(name), limit)
 	}
 	for _, r := range name {
-		if !('a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("_-%|", r)) {
+		alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+		if !alphanumeric && !strings.ContainsRune("_-%|", r) {
 			return refusal.Invalid.Errorf("the %s name %q contains %q; use ASCII letters, digits, _, -, %% and |", what, name, r)
 		}
 	}

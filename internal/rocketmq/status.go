@@ -33,7 +33,7 @@ func (s *session) runtimeInfo(*remoting.Command) (*remoting.Command, error) {
 		"heldPulls":                status.HeldPulls,
 		"putTps":                   rates(status.Stored),
 		"getTransferredTps":        rates(status.Fetched),
-		"getTransferedTps":         rates(status.Fetched), //nolint:misspell // as mqadmin 4.9 spells it
+		"getTransferedTps":         rates(status.Fetched), // as mqadmin 4.9 spells it
 	}
 	for prefix, traffic := range map[string]broker.Traffic{"msgPutTotal": status.Stored, "msgGetTotal": status.Fetched} {
 		figures[prefix+"YesterdayMorning"] = traffic.AtMidnightBefore
