@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/gantrymq/gantry/internal/rocketmq/remoting" //nolint:depguard // mqadmin is a client of this front
+	"github.com/gantrymq/gantry/internal/rocketmq/remoting"
 )
 
 const (

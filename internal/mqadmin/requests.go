@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/gantrymq/gantry/internal/rocketmq/remoting" //nolint:depguard // mqadmin is a client of this front
+	"github.com/gantrymq/gantry/internal/rocketmq/remoting"
 )
 
 const (

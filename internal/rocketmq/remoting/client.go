@@ -22,10 +22,9 @@ func Dial(ctx context.Context, address string) (*Client, error) {
 		return nil, err
 	}
 	return &Client{conn: conn, frames: frameReader{
-		ctx:        context.Background(),
-		src:        conn,
-		budget:     &budget{free: MaxFrameBytes},
-		beforeRead: func(bool) error { return nil },
+		ctx:    context.Background(),
+		src:    plainSource{conn},
+		budget: &budget{free: MaxFrameBytes},
 	}}, nil
 }
 

@@ -11,11 +11,6 @@ import (
 )
 
 const (
-	// Clients send a heartbeat or ask for routes every 30 s.
-	idleTimeout = 120 * time.Second
-	// frameTimeout is for the whole of a frame. Were it for each silence, a few
-	// clients that trickle could hold the budget of large frames for ever.
-	frameTimeout = 60 * time.Second
 	// maxTasks bounds a connection's requests in the background, most of which
 	// are pulls: a client holds one for each queue that it reads.
 	maxTasks = 8192
@@ -154,28 +149,14 @@ func (c *Conn) WhenRoom(build func()) {
 
 // read hands requests to session until the connection ends, and returns why.
 func (c *Conn) read(session Session, frames *budget) error {
-	var frameDeadline time.Time // zero until a frame is found to be incomplete
-	r := &frameReader{ctx: c.ctx, src: c.conn, budget: frames, beforeRead: func(midFrame bool) error {
-		session.Flush()
-		deadline := frameDeadline
-		switch {
-		case !midFrame:
-			deadline, frameDeadline = time.Now().Add(idleTimeout), time.Time{}
-		case deadline.IsZero():
-			deadline = time.Now().Add(frameTimeout)
-			frameDeadline = deadline
-		}
-		if err := c.conn.SetReadDeadline(deadline); err != nil {
-			return err
-		}
-		return c.ctx.Err() // a stop that came before the new deadline
-	}}
+	src := &timedSource{Conn: c, beforeRead: session.Flush}
+	r := &frameReader{ctx: c.ctx, src: src, budget: frames}
 	defer r.close()
 	defer session.Flush()
 
 	var cmd Command
 	for c.out.waitForRoom() {
-		frameDeadline = time.Time{}
+		src.frameDeadline = time.Time{}
 		err := r.next(&cmd)
 		switch {
 		case err == nil && cmd.Flag&FlagResponse == 0:

@@ -3,7 +3,6 @@ package remoting
 import (
 	"context"
 	"fmt"
-	"io"
 )
 
 const idleBufferBytes = 2 << 10
@@ -21,10 +20,8 @@ func (e oversizedError) Error() string {
 // and for a frame too large for that, one that doubles as the bytes arrive.
 type frameReader struct {
 	ctx    context.Context
-	src    io.Reader
+	src    source
 	budget *budget
-	// beforeRead runs when all whole frames have been returned and src is next.
-	beforeRead func(midFrame bool) error
 
 	buf        []byte // buf[start:end] has been read and not yet returned
 	start, end int
@@ -77,13 +74,10 @@ func (r *frameReader) next(c *Command) error {
 // need reads until n bytes are buffered.
 func (r *frameReader) need(n int) error {
 	for r.end-r.start < n {
-		if err := r.beforeRead(r.end > r.start || r.discard > 0); err != nil {
-			return err
-		}
 		if err := r.makeRoom(n); err != nil {
 			return err
 		}
-		got, err := r.src.Read(r.buf[r.end:])
+		got, err := r.src.read(r.buf[r.end:], r.end > r.start || r.discard > 0, r.busy)
 		r.end += got
 		r.busy = got >= idleBufferBytes/2
 		if got == 0 && err != nil {
@@ -100,6 +94,10 @@ func (r *frameReader) makeRoom(n int) error {
 	switch {
 	case !r.busy && len(unread) < idleBufferBytes/2:
 		r.moveTo(r.idle[:], nil)
+	case !r.busy && len(unread) < bufferBytes/4: // a stalled frame keeps little more than was sent
+		if r.pooled != nil || r.charged > 0 || r.end == len(r.buf) {
+			r.moveTo(make([]byte, 2*len(unread)), nil)
+		}
 	case len(unread) < bufferBytes:
 		pooled := r.pooled
 		if pooled == nil {

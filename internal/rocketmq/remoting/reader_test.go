@@ -30,7 +30,7 @@ func (d *dribble) Read(p []byte) (int, error) {
 }
 
 func newReader(ctx context.Context, src io.Reader, b *budget) *frameReader {
-	return &frameReader{ctx: ctx, src: src, budget: b, beforeRead: func(bool) error { return nil }}
+	return &frameReader{ctx: ctx, src: plainSource{src}, budget: b}
 }
 
 func frameOf(bodyBytes int) []byte {
@@ -156,4 +156,32 @@ func FuzzFrameReader(f *testing.F) {
 			t.Fatalf("whole: %q\nsplit: %q", whole, split)
 		}
 	})
+}
+
+// stalling gives its bytes, then goes quiet once, and then fails.
+type stalling struct {
+	data  []byte
+	quiet bool
+}
+
+func (s *stalling) read(p []byte, _, _ bool) (int, error) {
+	n := copy(p, s.data)
+	if s.data = s.data[n:]; n == 0 && s.quiet {
+		return 0, io.ErrUnexpectedEOF
+	}
+	s.quiet = n == 0
+	return n, nil
+}
+
+func TestAStalledFrameGivesBackThePooledBuffer(t *testing.T) {
+	frame := (&Command{Code: SendMessage, Body: make([]byte, 1<<20)}).Append(nil)
+	for _, sent := range []int{100, 1500, 5000, 30_000} {
+		r := &frameReader{ctx: t.Context(), src: &stalling{data: frame[:sent]}, budget: &budget{}}
+		if err := r.next(new(Command)); !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Fatalf("after %d bytes: %v", sent, err)
+		}
+		if !bytes.Equal(r.buf[r.start:r.end], frame[:sent]) || len(r.buf) > max(2*sent, idleBufferBytes) {
+			t.Errorf("after %d bytes, it holds %d of them in a buffer of %d", sent, r.end-r.start, len(r.buf))
+		}
+	}
 }

@@ -1,0 +1,65 @@
+package remoting
+
+import (
+	"errors"
+	"io"
+	"os"
+	"time"
+)
+
+const (
+	// Clients send a heartbeat or ask for routes every 30 s.
+	idleTimeout = 120 * time.Second
+	// frameTimeout is for the whole of a frame. Were it for each silence, a few
+	// clients that trickle could hold the budget of large frames for ever.
+	frameTimeout = 60 * time.Second
+	// After this long without a byte, a connection gives back its pooled buffer.
+	quietTimeout = time.Second
+)
+
+// A source is where a [frameReader] gets its bytes. It is told whether a frame is
+// incomplete, and whether the reader is holding a buffer for a busy stream; then
+// it may return nothing, to say that the stream has gone quiet.
+type source interface {
+	read(p []byte, midFrame, busy bool) (int, error)
+}
+
+// A plainSource waits for as long as its reader does.
+type plainSource struct{ io.Reader }
+
+func (s plainSource) read(p []byte, _, _ bool) (int, error) { return s.Read(p) }
+
+// A timedSource is a client's connection, with the server's time limits.
+type timedSource struct {
+	*Conn
+	beforeRead    func()
+	frameDeadline time.Time // zero until a frame is found to be incomplete
+}
+
+func (s *timedSource) read(p []byte, midFrame, busy bool) (int, error) {
+	s.beforeRead()
+	now := time.Now()
+	if !midFrame {
+		s.frameDeadline = time.Time{}
+	} else if s.frameDeadline.IsZero() {
+		s.frameDeadline = now.Add(frameTimeout)
+	}
+	deadline := s.frameDeadline
+	if !midFrame {
+		deadline = now.Add(idleTimeout)
+	}
+	if busy = busy && now.Add(quietTimeout).Before(deadline); busy {
+		deadline = now.Add(quietTimeout)
+	}
+	if err := s.conn.SetReadDeadline(deadline); err != nil {
+		return 0, err
+	}
+	if err := s.ctx.Err(); err != nil { // a stop that came before the new deadline
+		return 0, err
+	}
+	n, err := s.conn.Read(p)
+	if busy && errors.Is(err, os.ErrDeadlineExceeded) {
+		return 0, nil
+	}
+	return n, err
+}
