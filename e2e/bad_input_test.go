@@ -28,6 +28,7 @@ func TestMalformedFrameIsRefusedAndClosesOnlyItsConnection(t *testing.T) {
 		{frame(1<<31, remoting.JSON, 2, "{}"), "does not fit"},
 		{frame(8, remoting.JSON, 100, "{}{}"), "does not fit"},
 		{frame(1<<24+4, remoting.JSON, 1<<24-1, ""), "over the limit"},
+		{frame(6, 7, 2, "{}"), "unknown header encoding 7"},
 		{frame(12, remoting.JSON, 8, `{"code":`), "malformed"},
 	} {
 		l := s.connect()

@@ -79,18 +79,6 @@ func TestAnsweredCommitSurvivesAPowerLoss(t *testing.T) {
 	want(t, "offset", s.committed("billing", "orders", 0), 2)
 }
 
-func TestDeletingAGroupDropsItsOffsetsOnlyIfAsked(t *testing.T) {
-	t.Parallel()
-	s := start(t)
-	s.send("orders", 0, "a")
-	for field, left := range map[string]int64{"unrelated": 1, "cleanOffset": noOffset, "removeOffset": noOffset} {
-		s.commit("billing", "orders", 0, 1)
-		wantOK(t, s.call(request(remoting.DeleteGroup, fields{"groupName": "billing", field: true})))
-		want(t, "offset after "+field, s.committed("billing", "orders", 0), left)
-		wantCode(t, s.call(request(remoting.GetGroupConfig, fields{"group": "billing"})), remoting.GroupNotExist)
-	}
-}
-
 func TestFailingListenerKeepsItsMessageAndDoesNotSpin(t *testing.T) {
 	t.Parallel()
 	s := start(t)

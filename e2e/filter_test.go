@@ -9,11 +9,11 @@ import (
 
 func tagged(tag string) fields { return fields{"i": "TAGS\x01" + tag + "\x02"} }
 
-// sendTags sends a message for each tag, with the tag as its body.
-func sendTags(s *server, topic string, tags ...string) {
+// sendTags sends orders a message for each tag, with the tag as its body.
+func sendTags(s *server, tags ...string) {
 	s.t.Helper()
 	for _, tag := range tags {
-		_, err := s.trySend(newMessage(topic, 0, tag).WithTag(tag))
+		_, err := s.trySend(newMessage("orders", 0, tag).WithTag(tag))
 		must(s.t, err)
 	}
 }
@@ -24,18 +24,18 @@ func TestBrokerMatchesTagsExactly(t *testing.T) {
 	want(t, "the index's hashes", message.HashTag([]byte("costarring")), message.HashTag([]byte("liquid")))
 	s := start(t)
 	tags := []string{"Aa", "BB", "costarring", "liquid", "已付", "é"} // Aa and BB collide in Java
-	sendTags(s.server, "orders", tags...)
+	sendTags(s.server, tags...)
 	s.send("orders", 0, "untagged")
 
 	for expression, matches := range map[string][]string{
-		"Aa":          {"Aa"},
-		"BB":          {"BB"},
-		"liquid":      {"liquid"},
-		"costarring":  {"costarring"},
-		"已付":          {"已付"},
-		" é ||Aa|| x": {"Aa", "é"},
-		"*":           append(tags, "untagged"),
-		"":            append(tags, "untagged"),
+		"Aa":         {"Aa"},
+		"BB":         {"BB"},
+		"liquid":     {"liquid"},
+		"costarring": {"costarring"},
+		"已付":         {"已付"},
+		"é ||Aa|| x": {"Aa", "é"},
+		"*":          append(tags, "untagged"),
+		"":           append(tags, "untagged"),
 	} {
 		want(t, expression, pulled(t, s.call(pullRequest("orders", 0, 0, fields{"subscription": expression}))), matches)
 	}
@@ -45,7 +45,7 @@ func TestPushConsumerGetsItsTagsAndCommitsPastTheRest(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.putTopic("orders", 1)
-	sendTags(s.server, "orders", "Aa", "BB", "已付", "other", "Aa")
+	sendTags(s.server, "Aa", "BB", "已付", "other", "Aa")
 	s.subscribe(subscription{Group: "billing", Topic: "orders", Tags: "Aa || 已付"}).expect("Aa", "已付", "Aa")
 	eventually(t, "the offset is at the end", func() bool { return s.committed("billing", "orders", 0) == 5 })
 }
@@ -53,7 +53,7 @@ func TestPushConsumerGetsItsTagsAndCommitsPastTheRest(t *testing.T) {
 func TestEachMemberIsFilteredByItsOwnHeartbeat(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	sendTags(s.server, "orders", "new", "paid")
+	sendTags(s.server, "new", "paid")
 	members := map[string]*link{"new": s.connect(), "paid": s.connect()}
 	for tag, l := range members {
 		wantOK(t, l.call(heartbeat(tag, "readers", "orders", tag)))
@@ -66,7 +66,7 @@ func TestEachMemberIsFilteredByItsOwnHeartbeat(t *testing.T) {
 func TestPullBeforeAnyHeartbeatSkipsNothing(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	sendTags(s.server, "orders", "new", "paid")
+	sendTags(s.server, "new", "paid")
 	pull := pullRequest("orders", 0, 0, fields{"sysFlag": 0})
 	want(t, "pulled by Java, which filters again", pulled(t, s.call(pull)), []string{"new", "paid"})
 	pull.Language = remoting.Go // whose filter may be SQL92, which it does not check

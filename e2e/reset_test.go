@@ -51,6 +51,24 @@ func TestResetTurnsAHeldPullAndIgnoresStaleCommits(t *testing.T) {
 	want(t, "offset once the member has followed", s.committed("readers", "orders", 0), 3)
 }
 
+func TestResetIsPushedToEachBroadcastingMember(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.putTopic("orders", 1)
+	s.send("orders", 0, "a", "b")
+	members := map[string]*link{"a": s.connect(), "b": s.connect()}
+	for id, l := range members {
+		wantOK(t, l.call(jsonRequest(remoting.Heartbeat, fields{
+			"clientID": id, "consumerDataSet": []fields{{"groupName": "caches", "messageModel": "BROADCASTING"}},
+		})))
+	}
+	wantOK(t, s.call(resetRequest("caches", fields{"queueId": 0, "offset": 1})))
+	for _, l := range members {
+		want(t, "offsets", string(l.notice(remoting.ResetConsumerClientOffset).Body),
+			`{"offsetTable":{{"brokerName":"broker-a","queueId":0,"topic":"orders"}:1}}`)
+	}
+}
+
 func TestResetOfAnOfflineGroupIsStored(t *testing.T) {
 	t.Parallel()
 	s := simulate(t)
