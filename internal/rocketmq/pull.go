@@ -18,7 +18,7 @@ const (
 )
 
 // defaultPullMessages is for a pull that asks for none, as the Go client's pull
-// consumer does unless it is given a batch size. Apache's broker sends it one.
+// consumer does unless it is given a batch size.
 const defaultPullMessages = 1
 
 var pullCodes = [...]int32{
