@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/gantrymq/gantry/bench/internal/host"
 	"github.com/gantrymq/gantry/bench/internal/load"
@@ -18,6 +19,7 @@ import (
 // bench takes the servers through the rounds, one server at a time.
 type bench struct {
 	opts      options
+	machine   host.Machine
 	dir       string // for binaries and the running server's files
 	launchers map[string]server.Launcher
 
@@ -30,7 +32,7 @@ func newBench(opts options, machine host.Machine, dir string) *bench {
 	// cache, which it depends on more.
 	heapMiB := cmp.Or(opts.apacheHeapMiB, int(min(machine.MemoryBytes/3/mebibyte, 8192)))
 	b := &bench{
-		opts: opts, dir: dir, figures: report.Figures{},
+		opts: opts, machine: machine, dir: dir, figures: report.Figures{},
 		launchers: map[string]server.Launcher{
 			gantry: &server.Gantry{Profiling: opts.profileDir != ""},
 			apache: &server.Apache{HeapMiB: heapMiB, Settings: opts.apacheSettings},
@@ -39,8 +41,8 @@ func newBench(opts options, machine host.Machine, dir string) *bench {
 	}
 	b.notef("Machine: %s, %d cores shared with the load generator, %.1f GiB, Linux %s",
 		machine.CPU, machine.Cores, float64(machine.MemoryBytes)/(1<<30), machine.Kernel)
-	b.notef("Load: %d-byte messages over %d queues, %d connections with %d in flight, for %v; backlog: %d; rounds: %d",
-		load.BodyBytes, queues, connections, inFlight, opts.duration, opts.backlog, opts.rounds)
+	b.notef("Load: %d-byte messages, %d connections with %d in flight, for %v; %s; rounds: %d",
+		load.BodyBytes, connections, inFlight, opts.duration, opts.suite.sizes(opts), opts.rounds)
 	if opts.profileDir != "" {
 		b.notef("Gantry was being profiled, which slows it")
 	}
@@ -74,6 +76,9 @@ func (b *bench) prepare(ctx context.Context) error {
 		return err
 	}
 	for _, name := range b.opts.servers {
+		if !slices.ContainsFunc(b.opts.steps(), func(s step) bool { return s.setup.server == name }) {
+			continue
+		}
 		log.Printf("preparing %s", name)
 		version, err := b.launchers[name].Prepare(ctx, root, b.dir)
 		if err != nil {

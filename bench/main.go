@@ -3,11 +3,13 @@
 // the figures and their targets. Progress goes to stderr.
 //
 //	go run ./bench
+//	go run ./bench -suite scale
 //	go run ./bench -only gantry,floor -phases send -cpuprofile /tmp/profiles
 //
 // It needs Linux, and for Apache a JDK and Maven. A missed target is a result,
 // not an error. plan.go says what runs and what the table shows; phases.go says
-// how each figure is measured.
+// how each figure is measured. scale_plan.go and scale.go do the same for the
+// suite that asks what very many topics cost.
 package main
 
 import (
@@ -56,7 +58,7 @@ func run(args []string) (err error) {
 	err = b.run(ctx)
 	// A run that fails late has still measured something.
 	if len(b.figures) > 0 {
-		fmt.Printf("\n%s\n", report.Table(rows, b.figures))
+		fmt.Printf("\n%s\n", report.Table(opts.suite.rows, b.figures))
 		for _, note := range b.notes {
 			fmt.Println("-", note)
 		}

@@ -24,7 +24,7 @@ func watchingMemory(metric report.Metric, run measurement) measurement {
 		defer ticker.Stop()
 		var peak int64
 		for {
-			now, err := t.server.PIDs().AnonymousBytes()
+			now, err := t.server.AnonymousBytes()
 			if err != nil {
 				return errors.Join(<-done, err)
 			}

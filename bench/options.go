@@ -16,6 +16,7 @@ import (
 const diskBytesPerMessage = 1500
 
 type options struct {
+	suite           suite
 	servers, phases []string
 	rounds          int
 	duration        time.Duration
@@ -25,26 +26,40 @@ type options struct {
 	diskGB          int64
 	profileDir      string
 
+	topics, groups, spread int // of the scale suite
+
+	apacheLimit    time.Duration
 	apacheWarmup   time.Duration
 	apacheHeapMiB  int
 	apacheSettings []string
 }
 
 func parseOptions(args []string) (options, error) {
-	o := options{servers: []string{gantry, apache, floor}}
+	o := options{suite: speedSuite, servers: []string{gantry, apache, floor}}
 	for _, p := range allPhases {
 		o.phases = append(o.phases, p.name)
 	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	flags.Func("suite", "the `name` of what to measure: speed (the default) or scale", func(name string) error {
+		var known bool
+		if o.suite, known = suites[name]; !known {
+			return errors.New("want speed or scale")
+		}
+		return nil
+	})
 	subsetFlag(flags, &o.servers, "only", "the servers to run")
 	subsetFlag(flags, &o.phases, "phases", "the phases to run")
 	flags.IntVar(&o.rounds, "rounds", 1, "how often to run everything; the table gives medians")
 	flags.DurationVar(&o.duration, "duration", 10*time.Second, "how long sends, and then reads, are measured")
 	flags.DurationVar(&o.warmup, "warmup", 2*time.Second, "unmeasured sends before the measured ones; reads get half as long")
 	flags.Int64Var(&o.backlog, "backlog", 1_000_000, "how many `messages` the backlog holds")
+	flags.IntVar(&o.topics, "topics", 100_000, "how many topics the scale suite creates")
+	flags.IntVar(&o.groups, "groups", 10_000, "how many groups the scale suite creates")
+	flags.IntVar(&o.spread, "spread", 5_000, "how many `topics` the scale suite spreads its sends over, at most")
 	flags.StringVar(&o.scratch, "scratch", os.TempDir(), "a `folder` on the disk to measure")
 	flags.Int64Var(&o.diskGB, "disk", 24, "the most `GB` that a server may be sent")
 	flags.StringVar(&o.profileDir, "cpuprofile", "", "save Gantry's CPU profiles of sends and reads in this `folder`")
+	flags.DurationVar(&o.apacheLimit, "apache-limit", 2*time.Minute, "how long Apache may take to create topics; groups get half as long")
 	flags.DurationVar(&o.apacheWarmup, "apache-warmup", time.Minute, "-warmup for Apache, whose JVM must compile first")
 	flags.IntVar(&o.apacheHeapMiB, "apache-heap", 0, "the Apache broker's heap in `MiB` (default a third of memory, up to its stock 8192)")
 	flags.Func("apache-set", "add `key=value` to Apache's broker.conf; may be repeated", func(setting string) error {
@@ -69,10 +84,12 @@ func parseOptions(args []string) (options, error) {
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case o.rounds < 1 || o.backlog < 1 || o.diskGB < 1 || o.duration <= 0 || o.warmup <= 0 || o.apacheWarmup <= 0:
 		return o, errors.New("-rounds, -backlog, -disk, -duration and the warm-ups must be above zero")
+	case min(o.topics, o.groups, o.spread) < 1 || max(o.topics, o.groups) > maxNumbered || o.apacheLimit < time.Millisecond:
+		return o, fmt.Errorf("-topics, -groups and -spread must be from 1 to %d, and -apache-limit at least 1ms", maxNumbered)
 	case o.backlog > o.maxMessages()/10:
 		return o, fmt.Errorf("ten times a backlog of %d does not fit in %d GB: lower -backlog or raise -disk", o.backlog, o.diskGB)
 	case len(o.steps()) == 0:
-		return o, errors.New("none of those servers has any of those phases")
+		return o, errors.New("none of those servers has any of those phases in this suite")
 	}
 	return o, nil
 }
@@ -97,7 +114,7 @@ func (o options) maxMessages() int64 { return o.diskGB * 1e9 / diskBytesPerMessa
 // steps returns the part of a round that was asked for.
 func (o options) steps() []step {
 	var steps []step
-	for _, s := range round {
+	for _, s := range o.suite.round {
 		s.phases = slices.DeleteFunc(slices.Clone(s.phases), func(p phase) bool { return !slices.Contains(o.phases, p.name) })
 		if len(s.phases) > 0 && slices.Contains(o.servers, s.setup.server) {
 			steps = append(steps, s)

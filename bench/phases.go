@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
-	"os"
 	"time"
 
 	"github.com/gantrymq/gantry/bench/internal/host"
-	"github.com/gantrymq/gantry/bench/internal/load"
 )
 
 // A phase puts a running server under one kind of load and records figures.
@@ -23,8 +20,9 @@ var (
 	sendPhase    = phase{"send", watchingMemory(sendMemory, measureSends)}
 	readPhase    = phase{"read", watchingMemory(readMemory, measureReads)}
 	tenfoldPhase = phase{"tenfold", watchingMemory(tenfoldMemory, measureTenfold)}
+	scalePhase   = phase{"scale", watchingMemory(scaleMemory, measureScale)}
 
-	allPhases = []phase{idlePhase, sendPhase, readPhase, tenfoldPhase}
+	allPhases = []phase{idlePhase, sendPhase, readPhase, tenfoldPhase, scalePhase}
 )
 
 // measureIdle records the time to start, and resident memory once the server has been
@@ -42,10 +40,7 @@ func measureIdle(ctx context.Context, t *trial) error {
 	return nil
 }
 
-// measureSends records the rate and cost of pipelined sends. Every server starts the
-// measurement warm and with no dirty pages. The rate counts acknowledgements;
-// the CPU time runs on until all of them are readable, so that indexing after
-// the acknowledgement is paid for too.
+// measureSends records the rate and cost of pipelined sends, once the server is warm.
 func measureSends(ctx context.Context, t *trial) error {
 	topic, err := t.createTopic(ctx, "bench_sends", queues)
 	if err != nil {
@@ -56,30 +51,15 @@ func measureSends(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	if err := host.FlushDisk(t.server.Dir); err != nil {
-		return err
-	}
-
-	limit := load.Limit{Duration: t.opts.duration, Messages: allowed - topic.acknowledged}
-	var sent load.Sent
-	serverCPU, ownCPU := startCPUMeter(t.server.PIDs()), startCPUMeter(host.PIDs{os.Getpid()})
-	err = t.profiled(ctx, "send", func() (err error) {
-		sent, err = t.send(ctx, topic, limit)
-		return errors.Join(err, serverCPU.stop(), ownCPU.stop())
-	})
+	sent, err := t.timeSends(ctx, "send", topic, allowed-topic.acknowledged)
 	if err != nil {
 		return err
 	}
-	if sent.Elapsed < limit.Duration {
-		t.notef("%v reached -disk after %v of sends", t.setup, sent.Elapsed.Round(time.Millisecond))
-	}
-	if t.setup.server == apache && sent.Rate() > 1.15*warmRate {
-		t.notef("%v was still speeding up after its warm-up: raise -apache-warmup", t.setup)
-	}
+	t.checkWarm(warmRate, sent.Rate())
 	messages := float64(sent.Acknowledged)
 	t.record(sendRate, sent.Rate())
-	t.record(sendCPU, float64(serverCPU.used.Microseconds())/messages)
-	t.record(generatorCPU, float64(ownCPU.used.Microseconds())/messages)
+	t.record(sendCPU, float64(sent.serverCPU.Microseconds())/messages)
+	t.record(generatorCPU, float64(sent.ownCPU.Microseconds())/messages)
 	return nil
 }
 

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/gantrymq/gantry/bench/internal/report"
 	"github.com/gantrymq/gantry/bench/internal/server"
 )
@@ -45,10 +47,24 @@ type step struct {
 	phases []phase
 }
 
-// round is everything that is measured, in order. Start-up is measured in each
-// broker's default flush mode. Apache skips the tenfold backlog, which would
-// take it minutes to fill and only show the heap that it was given.
-var round = []step{
+// A suite is what one run measures and prints.
+type suite struct {
+	round []step // everything that is measured, in order
+	rows  []report.Row
+	sizes func(options) string // for the note on the load
+}
+
+var suites = map[string]suite{"speed": speedSuite, "scale": scaleSuite}
+
+var speedSuite = suite{
+	round: speedRound, rows: speedRows,
+	sizes: func(o options) string { return fmt.Sprintf("queues: %d; backlog: %d", queues, o.backlog) },
+}
+
+// Start-up is measured in each broker's default flush mode. Apache skips the
+// tenfold backlog, which would take it minutes to fill and only show the heap
+// that it was given.
+var speedRound = []step{
 	{gantrySync, []phase{idlePhase, sendPhase}},
 	{gantryAsync, []phase{sendPhase, readPhase}},
 	{gantryAsync, []phase{tenfoldPhase}},
@@ -74,8 +90,7 @@ const mebibyte = 1 << 20
 
 var memoryTarget = report.Target{Absolute: 256 * mebibyte}
 
-// rows is the table that is printed.
-var rows = []report.Row{
+var speedRows = []report.Row{
 	{
 		Name: "Sends, both flushing asynchronously", Target: report.Target{TimesApache: 3},
 		Gantry: gantryAsync.key(sendRate), Apache: apacheAsync.key(sendRate), Floor: floorAsync.key(sendRate),

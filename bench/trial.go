@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"os"
 	"time"
 
+	"github.com/gantrymq/gantry/bench/internal/host"
 	"github.com/gantrymq/gantry/bench/internal/load"
 	"github.com/gantrymq/gantry/bench/internal/report"
 	"github.com/gantrymq/gantry/bench/internal/server"
@@ -89,6 +92,38 @@ func (t *trial) warmUp(ctx context.Context, to *destination, maxMessages int64) 
 		log.Printf("  warming up: %s", report.PerSecond.Format(rate))
 	}
 	return rate, nil
+}
+
+// checkWarm notes a JVM that was still compiling when its warm-up ended.
+func (t *trial) checkWarm(warmRate, measuredRate float64) {
+	if t.setup.server == apache && measuredRate > 1.15*warmRate {
+		t.notef("%v was still speeding up after its warm-up: raise -apache-warmup", t.setup)
+	}
+}
+
+// timedSends is sends on the clock. Their rate counts acknowledgements; the CPU
+// times run on until all of them are readable, so that indexing after the
+// acknowledgement is paid for too.
+type timedSends struct {
+	load.Sent
+	serverCPU, ownCPU time.Duration
+}
+
+// timeSends sends for -duration or up to maxMessages, starting with no dirty pages.
+func (t *trial) timeSends(ctx context.Context, profile string, to *destination, maxMessages int64) (timedSends, error) {
+	if err := host.FlushDisk(t.server.Dir); err != nil {
+		return timedSends{}, err
+	}
+	var sent load.Sent
+	serverCPU, ownCPU := startCPUMeter(t.server.PIDs()), startCPUMeter(host.PIDs{os.Getpid()})
+	err := t.profiled(ctx, profile, func() (err error) {
+		sent, err = t.send(ctx, to, load.Limit{Duration: t.opts.duration, Messages: maxMessages})
+		return errors.Join(err, serverCPU.stop(), ownCPU.stop())
+	})
+	if err == nil && sent.Elapsed < t.opts.duration {
+		t.notef("%v reached -disk after %v of sends", t.setup, sent.Elapsed.Round(time.Millisecond))
+	}
+	return timedSends{sent, serverCPU.used, ownCPU.used}, err
 }
 
 // fill creates a backlog of that many messages.

@@ -16,6 +16,7 @@ type Machine struct {
 	Cores       int
 	MemoryBytes int64
 	Kernel      string
+	OpenFiles   int // the most that one process may have
 }
 
 // Describe describes this machine.
@@ -31,11 +32,18 @@ func Describe() (Machine, error) {
 	if err != nil {
 		return Machine{}, err
 	}
+	openFiles, err := openFileLimit()
+	if err != nil {
+		return Machine{}, err
+	}
 	cpu, err := readField("/proc/cpuinfo", "model name")
 	if err != nil {
 		cpu = runtime.GOARCH // ARM kernels give no model name
 	}
-	return Machine{CPU: cpu, Cores: runtime.NumCPU(), MemoryBytes: memory, Kernel: strings.TrimSpace(string(kernel))}, nil
+	return Machine{
+		CPU: cpu, Cores: runtime.NumCPU(), MemoryBytes: memory,
+		Kernel: strings.TrimSpace(string(kernel)), OpenFiles: openFiles,
+	}, nil
 }
 
 var errNotLinux = fmt.Errorf("measuring needs Linux's /proc, and this is %s", runtime.GOOS)

@@ -3,6 +3,7 @@ package host
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"syscall"
 
@@ -31,6 +32,13 @@ func FlushDisk(dir string) error {
 		return err
 	}
 	return errors.Join(os.NewSyscallError("syncfs", unix.Syncfs(int(f.Fd()))), f.Close())
+}
+
+// openFileLimit returns the hard limit, to which Go and the JVM raise the soft one.
+func openFileLimit() (int, error) {
+	var limit unix.Rlimit
+	err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	return int(min(limit.Max, math.MaxInt32)), os.NewSyscallError("getrlimit", err)
 }
 
 // ChildAttr leaves stopping a child to this process: the terminal's Ctrl-C does

@@ -10,5 +10,7 @@ func CheckDisk(string, int64) error { return errNotLinux }
 // FlushDisk works only on Linux.
 func FlushDisk(string) error { return errNotLinux }
 
+func openFileLimit() (int, error) { return 0, errNotLinux }
+
 // ChildAttr asks for nothing special outside Linux.
 func ChildAttr() *syscall.SysProcAttr { return nil }

@@ -12,23 +12,34 @@ import (
 // Unit is what a figure counts.
 type Unit int
 
-// The units. More is better for PerSecond, and less for the rest.
+// The units.
 const (
 	PerSecond Unit = iota
 	Microseconds
 	Seconds
 	Bytes
+	Count
+	Times // one figure over another
+	Share // the part of a rate that is kept
 )
+
+func (u Unit) moreIsBetter() bool { return u == PerSecond || u == Count || u == Share }
 
 // Format writes v with its unit.
 func (u Unit) Format(v float64) string {
 	switch u {
 	case PerSecond:
+		return Count.Format(v) + "/s"
+	case Count:
 		digits := strconv.FormatFloat(v, 'f', 0, 64)
 		for i := len(digits) - 3; i > 0; i -= 3 {
 			digits = digits[:i] + "," + digits[i:]
 		}
-		return digits + "/s"
+		return digits
+	case Times:
+		return fmt.Sprintf("%.2f×", v)
+	case Share:
+		return fmt.Sprintf("%.1f%%", 100*v)
 	case Microseconds:
 		return fmt.Sprintf("%.2f µs", v)
 	case Seconds:

@@ -29,6 +29,8 @@ func TestRowsAreJudgedAgainstTheirTargets(t *testing.T) {
 	rate := row("rate", PerSecond, Target{TimesApache: 3})
 	cpu := row("CPU", Microseconds, Target{TimesFloor: 2.5})
 	start := row("start", Seconds, Target{Absolute: 0.3})
+	growth := row("growth", Times, Target{Absolute: 2})
+	kept := row("kept", Share, Target{Absolute: 0.7})
 	for _, test := range []struct {
 		name                  string
 		row                   Row
@@ -45,6 +47,9 @@ func TestRowsAreJudgedAgainstTheirTargets(t *testing.T) {
 		{"a cost is never capped", cpu, 5, 50, 2, []string{"≤ 2.5× the floor: 5.00 µs", "2.50×", "met"}},
 		{"cost over its bound", cpu, 6, 50, 2, []string{"≤ 2.5× the floor: 5.00 µs", "3.00×", "**missed**"}},
 		{"absolute", start, 0.15, 9, 0, []string{"≤ 0.300 s", "0.50×", "met"}},
+		{"growth over its bound", growth, 2.2, 9, 0, []string{"≤ 2.00×", "1.10×", "**missed**"}},
+		{"share over its bound", kept, 0.84, 0.2, 0, []string{"≥ 70.0%", "1.20×", "met"}},
+		{"share under its bound", kept, 0.35, 0.2, 0, []string{"≥ 70.0%", "0.50×", "**missed**"}},
 	} {
 		f := Figures{}
 		f.add(test.row, test.gantry, test.apache, test.floor)
@@ -80,6 +85,21 @@ func TestTableIsAlignedMarkdown(t *testing.T) {
 | Memory | 1.5 MiB   | –        |             |                        |       |        |
 `
 	if got := "\n" + Table([]Row{sends, memory}, f); got != want {
+		t.Errorf("got:%swant:%s", got, want)
+	}
+}
+
+func TestTableLeavesOutAnUnusedFloor(t *testing.T) {
+	topics := row("Topics", Count, Target{})
+	topics.Floor = Key{}
+	f := Figures{}
+	f.add(topics, 100_000, 950, 0)
+	const want = `
+|        | Gantry  | Apache | Target | Ratio | Result |
+|--------|---------|--------|--------|-------|--------|
+| Topics | 100,000 | 950    |        |       |        |
+`
+	if got := "\n" + Table([]Row{topics}, f); got != want {
 		t.Errorf("got:%swant:%s", got, want)
 	}
 }

@@ -19,8 +19,8 @@ type Row struct {
 
 func (r Row) unit() Unit { return r.Gantry.Metric.Unit }
 
-// Target is what Gantry must reach: at least that for a rate, and at most that
-// for anything else. One field is set, or none in a row that only informs.
+// Target is what Gantry must reach: at least that where more is better, and
+// otherwise at most. One field is set, or none in a row that only informs.
 type Target struct {
 	TimesApache float64
 	TimesFloor  float64
@@ -52,7 +52,7 @@ func (r Row) judge(f Figures) verdict {
 	switch {
 	case math.IsNaN(gantry) || math.IsNaN(v.bound):
 		v.result = "not measured"
-	case r.unit() == PerSecond && gantry >= v.bound, r.unit() != PerSecond && gantry <= v.bound:
+	case r.unit().moreIsBetter() && gantry >= v.bound, !r.unit().moreIsBetter() && gantry <= v.bound:
 		v.result = "met"
 	default:
 		v.result = "**missed**"
@@ -63,7 +63,7 @@ func (r Row) judge(f Figures) verdict {
 // describe words the target, with the figure that it comes to in this run.
 func (r Row) describe(v verdict) string {
 	text := "≤ "
-	if r.unit() == PerSecond {
+	if r.unit().moreIsBetter() {
 		text = "≥ "
 	}
 	switch {

@@ -3,15 +3,23 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
 
 // Table returns the rows as a Markdown table, padded to read well as plain text.
+// It has a column for the floor only if some row does.
 func Table(rows []Row, f Figures) string {
 	lines := [][]string{{"", "Gantry", "Apache", "Floor", "Target", "Ratio", "Result"}}
 	for _, r := range rows {
 		lines = append(lines, r.cells(f))
+	}
+	if !slices.ContainsFunc(rows, func(r Row) bool { return r.Floor != Key{} }) {
+		floor := slices.Index(lines[0], "Floor")
+		for n := range lines {
+			lines[n] = slices.Delete(lines[n], floor, floor+1)
+		}
 	}
 	widths := make([]int, len(lines[0]))
 	for _, cells := range lines {
@@ -53,7 +61,7 @@ func (r Row) cells(f Figures) []string {
 	}
 	v, ratio := r.judge(f), "–"
 	if !math.IsNaN(v.ratio) {
-		ratio = fmt.Sprintf("%.2f×", v.ratio)
+		ratio = Times.Format(v.ratio)
 	}
 	return append(cells, r.describe(v), ratio, v.result)
 }

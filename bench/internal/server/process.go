@@ -9,13 +9,14 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/gantrymq/gantry/bench/internal/host"
 )
 
-const stopTimeout = 30 * time.Second
+const stopTimeout = 2 * time.Minute
 
 // process is a child whose stdout and stderr go to a file.
 type process struct {
@@ -23,6 +24,7 @@ type process struct {
 	cmd     *exec.Cmd
 	outPath string
 	exited  chan struct{}
+	ending  atomic.Bool // it has been signalled, and may be gone
 }
 
 // spawn starts cmd as one of the server's processes.
@@ -40,6 +42,8 @@ func (s *Server) spawn(name string, cmd *exec.Cmd) (*process, error) {
 		_ = cmd.Wait() // cmd.ProcessState keeps the outcome
 		close(p.exited)
 	}()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.processes = append(s.processes, p)
 	return p, out.Close()
 }
@@ -78,17 +82,18 @@ func (p *process) awaitOutput(ctx context.Context, interval time.Duration, patte
 	return match, err
 }
 
-// stop asks the process to end, and kills it if it takes too long.
-func (p *process) stop() error {
+// stop signals the process to end, and kills it if it takes too long.
+func (p *process) stop(signal syscall.Signal) error {
+	p.ending.Store(true)
 	// Signalling fails only if the process has already ended.
-	_ = p.cmd.Process.Signal(syscall.SIGTERM)
+	_ = p.cmd.Process.Signal(signal)
 	select {
 	case <-p.exited:
 		return nil
 	case <-time.After(stopTimeout):
 		_ = p.cmd.Process.Kill()
 		<-p.exited
-		return fmt.Errorf("%s was killed, %v after SIGTERM", p.name, stopTimeout)
+		return fmt.Errorf("%s was killed, %v after it was told to stop", p.name, stopTimeout)
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"time"
 
 	"github.com/gantrymq/gantry/bench/internal/host"
@@ -42,6 +44,9 @@ type Server struct {
 	HTTP    string        // base URL, if it has one
 	Startup time.Duration // from the first exec until it was ready
 
+	launcher Launcher
+
+	mu        sync.Mutex // lets AnonymousBytes read processes while a restart changes it
 	processes []*process
 }
 
@@ -50,15 +55,48 @@ const startTimeout = 2 * time.Minute
 // Start starts a server on the empty folder dir. On an error, nothing is left
 // running; otherwise the caller must call Stop.
 func Start(ctx context.Context, l Launcher, dir string, flush Flush) (*Server, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("not ready after %v", startTimeout))
-	defer cancel()
-	s := &Server{Dir: dir, Flush: flush}
-	start := time.Now()
-	if err := l.Launch(ctx, s); err != nil {
+	s := &Server{Dir: dir, Flush: flush, launcher: l}
+	if err := s.launch(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("start: %w%s", err, s.LastWords()), s.Stop())
 	}
-	s.Startup = time.Since(start)
 	return s, nil
+}
+
+// Restart ends the server with a signal and starts it on the same files. Its
+// addresses and Startup change. Even on an error, the caller must call Stop.
+func (s *Server) Restart(ctx context.Context, signal syscall.Signal) error {
+	if err := s.stop(signal); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	s.processes = nil
+	s.mu.Unlock()
+	return s.launch(ctx)
+}
+
+func (s *Server) launch(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("not ready after %v", startTimeout))
+	defer cancel()
+	start := time.Now()
+	err := s.launcher.Launch(ctx, s)
+	s.Startup = time.Since(start)
+	return err
+}
+
+// AnonymousBytes returns the server's resident memory that is not page cache. It
+// alone may be called during a restart.
+func (s *Server) AnonymousBytes() (int64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var total int64
+	for _, p := range s.processes {
+		used, err := host.PIDs{p.cmd.Process.Pid}.AnonymousBytes()
+		if err != nil && !p.ending.Load() {
+			return 0, err
+		}
+		total += used
+	}
+	return total, nil
 }
 
 // PIDs returns all of the server's processes.
@@ -80,10 +118,12 @@ func (s *Server) LastWords() string {
 }
 
 // Stop ends the server's processes, last first, and waits for them.
-func (s *Server) Stop() error {
+func (s *Server) Stop() error { return s.stop(syscall.SIGTERM) }
+
+func (s *Server) stop(signal syscall.Signal) error {
 	var err error
 	for _, p := range slices.Backward(s.processes) {
-		err = errors.Join(err, p.stop())
+		err = errors.Join(err, p.stop(signal))
 	}
 	return err
 }

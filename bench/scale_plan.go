@@ -1,0 +1,65 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/gantrymq/gantry/bench/internal/report"
+)
+
+const (
+	scaleQueues = 8 // of each topic
+	// creationWindow is how many creations are timed at each end.
+	creationWindow = 1000
+)
+
+// Both flush asynchronously: waiting for a sync would hide what spreading costs.
+var scaleSuite = suite{
+	round: []step{{gantryAsync, []phase{scalePhase}}, {apacheAsync, []phase{scalePhase}}},
+	rows:  scaleRows,
+	sizes: func(o options) string {
+		return fmt.Sprintf("%d topics of %d queues and %d groups, created %d at a time", o.topics, scaleQueues, o.groups, connections)
+	},
+}
+
+var (
+	topicCount     = report.Metric{Name: "Topics created", Unit: report.Count}
+	topicTime      = report.Metric{Name: "Creating the topics", Unit: report.Seconds}
+	firstCreations = report.Metric{Name: "The first thousand", Unit: report.Seconds}
+	lastCreations  = report.Metric{Name: "The last thousand", Unit: report.Seconds}
+	creationGrowth = report.Metric{Name: "The last over the first", Unit: report.Times}
+	groupCount     = report.Metric{Name: "Groups created", Unit: report.Count}
+	groupTime      = report.Metric{Name: "Creating the groups", Unit: report.Seconds}
+	cleanRestart   = report.Metric{Name: "Restart after a clean stop", Unit: report.Seconds}
+	killedRestart  = report.Metric{Name: "Restart after SIGKILL", Unit: report.Seconds}
+	oneTopicRate   = report.Metric{Name: "Sends to one topic", Unit: report.PerSecond}
+	spreadCount    = report.Metric{Name: "Topics spread over", Unit: report.Count}
+	spreadRate     = report.Metric{Name: "Sends, spread", Unit: report.PerSecond}
+	spreadShare    = report.Metric{Name: "Share of the one-topic rate", Unit: report.Share}
+	scaleMemory    = report.Metric{Name: "Peak memory, whole run", Unit: report.Bytes}
+)
+
+const noTarget = 0
+
+var scaleRows = []report.Row{
+	scaleRow(topicCount, noTarget),
+	scaleRow(topicTime, noTarget),
+	scaleRow(firstCreations, noTarget),
+	scaleRow(lastCreations, noTarget),
+	scaleRow(creationGrowth, 2),
+	scaleRow(groupCount, noTarget),
+	scaleRow(groupTime, noTarget),
+	scaleRow(cleanRestart, 3),
+	scaleRow(killedRestart, 3),
+	scaleRow(oneTopicRate, noTarget),
+	scaleRow(spreadCount, noTarget),
+	scaleRow(spreadRate, noTarget),
+	scaleRow(spreadShare, 0.7),
+	scaleRow(scaleMemory, 400*mebibyte),
+}
+
+func scaleRow(m report.Metric, target float64) report.Row {
+	return report.Row{
+		Name: m.Name, Target: report.Target{Absolute: target},
+		Gantry: gantryAsync.key(m), Apache: apacheAsync.key(m),
+	}
+}
