@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/gantrymq/gantry/internal/message"
@@ -54,12 +55,12 @@ func TestEachMemberIsFilteredByItsOwnHeartbeat(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	sendTags(s.server, "new", "paid")
-	members := map[string]*link{"new": s.connect(), "paid": s.connect()}
-	for tag, l := range members {
-		wantOK(t, l.call(heartbeat(tag, "readers", "orders", tag)))
+	members := map[string]*link{"new": s.connect(), "new || paid": s.connect()}
+	for tags, l := range members {
+		wantOK(t, l.call(heartbeat(tags, "readers", "orders", tags)))
 	}
-	for tag, l := range members {
-		want(t, "pulled", pulled(t, l.call(pullRequest("orders", 0, 0, fields{"sysFlag": 0}))), []string{tag})
+	for tags, l := range members {
+		want(t, "pulled", pulled(t, l.call(pullRequest("orders", 0, 0, fields{"sysFlag": 0}))), strings.Split(tags, " || "))
 	}
 }
 
