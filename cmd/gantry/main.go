@@ -5,12 +5,18 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/gantrymq/gantry/internal/cli"
 )
 
 func main() {
+	// Most of the heap is topics and indexes that stay, and sending allocates next to
+	// nothing, so collecting sooner than Go's default saves memory and costs little.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for a clean stop; a second one kills.
 	context.AfterFunc(ctx, stop)

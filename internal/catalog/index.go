@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"unique"
 
 	"github.com/gantrymq/gantry/internal/suggest"
 )
@@ -40,6 +41,9 @@ func newTopicIndex() topicIndex {
 }
 
 func (x *topicIndex) replace(name string, old, t *Topic) {
+	if t != nil {
+		t.shareStrings(name)
+	}
 	x.totals.replace(old, t)
 	delete(x.resizing, name)
 	if t != nil && slices.ContainsFunc(t.Placements, func(p Placement) bool { return p.Resize != nil }) {
@@ -53,5 +57,17 @@ func (x *topicIndex) replace(name string, old, t *Topic) {
 	}
 	if x.folded[key] = names; len(names) == 0 {
 		delete(x.folded, key)
+	}
+}
+
+// shareStrings drops a freshly decoded row's copies of what all rows say.
+func (t *Topic) shareStrings(name string) {
+	t.Name = name
+	shared := []*string{&t.CreatedBy.Via, &t.CreatedBy.Protocol, &t.CreatedBy.Address, &t.Owner}
+	for i := range t.Placements {
+		shared = append(shared, &t.Placements[i].Broker)
+	}
+	for _, s := range shared {
+		*s = unique.Make(*s).Value()
 	}
 }

@@ -14,7 +14,7 @@ import (
 // entries are written until the checkpoint under way is done.
 const (
 	checkpointLogBytes     = 256 << 20
-	checkpointUnsavedBytes = 8 << 20
+	checkpointUnsavedBytes = 16 << 20
 	checkpointInterval     = 30 * time.Second
 	overdueFactor          = 3
 	// checkpointSlackBytes is the disk space that a checkpoint needs beyond its rows.

@@ -19,8 +19,13 @@ type unsaved struct {
 	topics  map[message.TopicID]struct{}
 	ghosts  map[string]struct{}
 	cursors map[cursorKey]struct{}
-	queues  []savedQueue
+	queues  []queueRef
 	expired map[QueueID]struct{}
+}
+
+type queueRef struct {
+	id    QueueID
+	queue *queue
 }
 
 type cursorKey struct {
@@ -52,8 +57,8 @@ func (u *unsaved) addCursor(id message.TopicID, group string) {
 func (u *unsaved) addQueue(id QueueID, q *queue) {
 	if !q.unsaved {
 		q.unsaved = true
-		u.queues = append(u.queues, savedQueue{id: id, queue: q})
-		u.bytes += rowBytes
+		u.queues = append(u.queues, queueRef{id, q})
+		u.bytes += entryBytes
 	}
 }
 
@@ -72,10 +77,9 @@ type checkpoint struct {
 }
 
 type savedQueue struct {
-	id    QueueID
-	queue *queue
-	// Set on capture. The entries end at state.Next, and are shared with the
-	// queue's tail, which is only ever appended to.
+	queueRef
+	// The entries end at state.Next, and are shared with the queue's tail, which
+	// is only ever appended to.
 	state   QueueState
 	entries []Entry
 }
@@ -110,11 +114,12 @@ func (m *machine) Capture() replica.Checkpoint {
 			c.rows[key] = copied
 		}
 	}
-	c.queues = slices.DeleteFunc(changed.queues, func(q savedQueue) bool { return s.topics[q.id.Topic] == nil })
-	for i := range c.queues {
-		saved, q := &c.queues[i], c.queues[i].queue
-		saved.state, saved.entries = q.QueueState, q.tail[len(q.tail)-int(q.Next-max(q.savedTo, q.Min)):]
-		q.savedTo, q.unsaved = q.Next, false
+	c.queues = make([]savedQueue, 0, len(changed.queues))
+	for _, ref := range changed.queues {
+		if q := ref.queue; s.topics[ref.id.Topic] != nil {
+			c.queues = append(c.queues, savedQueue{ref, q.QueueState, q.tail[len(q.tail)-int(q.Next-max(q.savedTo, q.Min)):]})
+			q.savedTo, q.unsaved = q.Next, false
+		}
 	}
 	return c
 }
