@@ -48,11 +48,13 @@ func (v Value) Choice(options ...string) (string, error) {
 // Within returns the place of a later line of a text, for an error there.
 func (v Value) Within(linesIn int) Value {
 	at := *v.node
+	// Text leaves out the blank lines that a block starts with.
+	blank := strings.Count(strings.TrimSuffix(at.Value, strings.TrimLeft(at.Value, " \n")), "\n")
 	switch at.Style {
 	case yaml.LiteralStyle:
-		at.Line += 1 + linesIn
+		at.Line += 1 + blank + linesIn
 	case yaml.FoldedStyle: // its lines are joined, so only where it starts is known
-		at.Line++
+		at.Line += 1 + blank
 	}
 	return Value{v.file, &at}
 }

@@ -23,8 +23,22 @@ type Value struct {
 }
 
 type file struct {
-	name  string
-	lines []string
+	name string
+	// bangs has the line and column of each "! ", of which YAML leaves no trace.
+	bangs map[[2]int]bool
+}
+
+func newFile(name, text string) *file {
+	f := &file{name, map[[2]int]bool{}}
+	for i, line := range strings.Split(text, "\n") {
+		column := 0
+		for at := range line {
+			if column++; strings.HasPrefix(line[at:], "! ") {
+				f.bangs[[2]int{i + 1, column}] = true
+			}
+		}
+	}
+	return f
 }
 
 // Parse reads a file's one document. An empty file is an empty value.
@@ -33,7 +47,7 @@ func Parse(name string, data []byte) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
-	root := Value{&file{name, strings.Split(string(text), "\n")}, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}}
+	root := Value{newFile(name, string(text)), &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -59,15 +73,6 @@ func (v Value) at(node *yaml.Node) Value {
 // Line returns where the value starts, counting from 1.
 func (v Value) Line() int { return v.node.Line }
 
-// source returns the rest of the line on which the value starts.
-func (v Value) source() string {
-	if v.node.Line > len(v.file.lines) {
-		return ""
-	}
-	line := []rune(v.file.lines[v.node.Line-1])
-	return string(line[min(max(v.node.Column-1, 0), len(line)):])
-}
-
 // Errorf returns an error at this value.
 func (v Value) Errorf(format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %w", v.file.name, v.Line(), fmt.Errorf(format, args...))
@@ -79,8 +84,11 @@ func (v Value) IsEmpty() bool { return v.node.Tag == "!!null" }
 // Text returns a single value as it was written, without space around it.
 func (v Value) Text() (string, error) {
 	// YAML would take the start of an unquoted !a.b() for a tag, and drop it.
-	if v.node.Style&yaml.TaggedStyle != 0 || strings.HasPrefix(v.source(), "! ") {
-		return "", v.Errorf("a value that starts with ! must be in quotes")
+	if v.node.Style&yaml.TaggedStyle != 0 || v.file.bangs[[2]int{v.node.Line, v.node.Column}] {
+		return "", v.Errorf("%s", needsQuotes("!"))
+	}
+	if v.node.Kind == yaml.MappingNode && v.node.Style == yaml.FlowStyle {
+		return "", v.Errorf("a single value is needed here; %s", needsQuotes("{"))
 	}
 	if v.node.Kind != yaml.ScalarNode || v.IsEmpty() {
 		return "", v.Errorf("a single value is needed here")
