@@ -47,7 +47,7 @@ rules:
   - name: protected-topics-only-grow
     operations: [update]
     when: old.name.startsWith("payment_") || ("protected" in old.labels && old.labels["protected"] == "true")
-    require: topic.readQueues >= old.readQueues && topic.retention >= old.retention
+    require: topic.queues >= old.queues && topic.readQueues >= old.readQueues && topic.retention >= old.retention
     message: "Topic {{ old.name }} is protected: its queues and retention cannot shrink"
 
   - name: nothing-unread

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -13,12 +14,6 @@ import (
 	"cel.dev/cel-go/ext"
 
 	"github.com/gantrymq/gantry/internal/units"
-)
-
-const (
-	maxExpressionBytes = 4096
-	// maxCost stops an evaluation after about this many steps, a few milliseconds.
-	maxCost = 50_000
 )
 
 // environment is built on first use, so a node without a policy never pays for it.
@@ -66,7 +61,7 @@ func compile(source string) (*expression, error) {
 		first := issues.Errors()[0]
 		return nil, &syntaxError{max(first.Location.Line()-1, 0), explain(first.Message)}
 	}
-	program, err := env.Program(ast, cel.CostLimit(maxCost))
+	program, err := env.Program(ast, bounds(env)...)
 	return &expression{ast, program}, err
 }
 
@@ -95,20 +90,25 @@ type template struct {
 }
 
 func compileTemplate(source string) (t template, err error) {
-	for {
+	for linesIn := 0; ; {
 		text, rest, opened := strings.Cut(source, "{{")
+		linesIn += strings.Count(text, "\n")
 		if t.text = append(t.text, text); !opened {
 			return t, nil
 		}
 		inner, rest, closed := strings.Cut(rest, "}}")
 		if !closed {
-			return t, &syntaxError{text: "a {{ is not closed"}
+			return t, &syntaxError{linesIn, "a {{ is not closed"}
 		}
 		e, err := compile(inner)
+		if syntax, ok := errors.AsType[*syntaxError](err); ok {
+			syntax.linesIn += linesIn
+		}
 		if err != nil {
 			return t, err
 		}
 		t.expressions, source = append(t.expressions, e), rest
+		linesIn += strings.Count(inner, "\n")
 	}
 }
 

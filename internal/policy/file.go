@@ -32,12 +32,14 @@ func Parse(name string, data []byte) (*Policy, error) {
 	}
 	var p *Policy
 	err = file.Read(yamlfile.Fields{"rules": func(rules yamlfile.Value) error {
-		p = new(Policy)
+		if !rules.IsEmpty() {
+			p = new(Policy)
+		}
 		return rules.Items(p.addRule)
 	}})
 	if err == nil && p == nil {
 		// An empty file is more likely an accident than a wish to allow everything.
-		err = file.Errorf("the file has no rules key; to allow everything, write: rules: []")
+		err = file.Errorf("the file has no rules; to allow everything, write: rules: []")
 	}
 	if err != nil {
 		return nil, err

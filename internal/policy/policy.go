@@ -50,30 +50,25 @@ func (p *Policy) Judge(c Change, before Cluster) (findings []Finding) {
 		if !slices.Contains(r.Operations, c.Request.Operation) {
 			continue
 		}
-		f, broken := r.judge(vars)
-		if broken && f.Denies && c.Request.Operation == Update && r.excuses(c, before) {
-			f.Denies, f.Message = false, f.Message+"; the topic broke this rule already"
-		}
-		if broken {
-			findings = append(findings, f)
+		switch broken, err := r.brokenBy(vars); {
+		case err != nil:
+			findings = append(findings, Finding{r.Name, "the rule could not be evaluated: " + err.Error(), true})
+		case !broken:
+		case r.Action == deny && c.Request.Operation == Update && r.excuses(c, before):
+			findings = append(findings, Finding{r.Name, r.message.render(vars) + "; the topic broke this rule already", false})
+		default:
+			findings = append(findings, Finding{r.Name, r.message.render(vars), r.Action == deny})
 		}
 	}
 	return findings
 }
 
-func (r *rule) judge(vars variables) (f Finding, broken bool) {
-	applies, err := r.when.holds(vars)
-	met := !applies
-	if applies {
-		met, err = r.require.holds(vars)
+func (r *rule) brokenBy(vars variables) (bool, error) {
+	if applies, err := r.when.holds(vars); !applies {
+		return false, err
 	}
-	switch {
-	case err != nil:
-		return Finding{r.Name, "the rule could not be evaluated: " + err.Error(), true}, true
-	case met:
-		return Finding{}, false
-	}
-	return Finding{r.Name, r.message.render(vars), r.Action == deny}, true
+	met, err := r.require.holds(vars)
+	return !met, err
 }
 
 // excuses reports whether the topic fell short of the rule's standard before this
@@ -85,8 +80,8 @@ func (r *rule) excuses(after Change, totals Cluster) bool {
 	if r.standard == nil || slices.ContainsFunc(r.standard, func(p path) bool { return p.touchedBy(&before, &after) }) {
 		return false
 	}
-	_, broken := r.judge(before.variables())
-	return broken
+	broken, err := r.brokenBy(before.variables())
+	return broken && err == nil
 }
 
 func (r *rule) findStandard() {

@@ -63,7 +63,10 @@ func field(of any, name string) reflect.Value {
 // touchedBy reports whether a change makes a difference to what the path reads.
 // For a total, only growth counts.
 func (p path) touchedBy(before, after *Change) bool {
-	if p.variable == "cluster" && p.field != "" {
+	if p.variable == "cluster" && p.field == "" {
+		return after.Cluster != before.Cluster
+	}
+	if p.variable == "cluster" {
 		return field(after.Cluster, p.field).Int() > field(before.Cluster, p.field).Int()
 	}
 	was, is := field(before.Topic, p.field).Interface(), field(after.Topic, p.field).Interface()

@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"math"
+	"slices"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/cost"
+	"cel.dev/cel-go/common/functions"
+	"cel.dev/cel-go/common/overloads"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/interpreter"
+)
+
+// Rules run inside the catalog's gate, so one that ran away would stop every change.
+// CEL's cost limit alone does not prevent that. It charges for a call only when the
+// call is over, and it charges next to nothing for doubling a list.
+const (
+	maxExpressionBytes = 4096
+	// maxCost stops an evaluation after about this many steps, some milliseconds.
+	maxCost = 50_000
+	// maxValueSize bounds each value, in items and tens of bytes.
+	maxValueSize = 20_000
+	// workPerCost is how many bytes copied, or regex states tried, make a step.
+	workPerCost = 100
+)
+
+// foreseen gives the cost of the calls whose work is the product of two arguments.
+var foreseen = map[string]func(args []ref.Val) uint64{
+	overloads.Matches: matchCost,
+	"replace":         func(args []ref.Val) uint64 { return sizeOf(args[0]) * sizeOf(args[2]) / workPerCost },
+	"join":            joinCost,
+}
+
+func joinCost(args []ref.Val) uint64 {
+	if len(args) == 1 {
+		return 0
+	}
+	return sizeOf(args[0]) * sizeOf(args[1]) / workPerCost
+}
+
+func matchCost(args []ref.Val) uint64 {
+	pattern, _ := args[1].Value().(string)
+	if len(pattern) > maxExpressionBytes {
+		return math.MaxUint32
+	}
+	states, _ := types.RegexProgramSize(pattern) // the call reports a bad one
+	// Compiling a state is about as much work as trying it on this many bytes.
+	const compiling = 20
+	return 1 + uint64(states)*(compiling+sizeOf(args[0]))/workPerCost
+}
+
+func sizeOf(v ref.Val) uint64 {
+	if sized, ok := v.(traits.Sizer); ok {
+		size, _ := sized.Size().(types.Int)
+		return uint64(size)
+	}
+	return 0
+}
+
+func bounds(env *cel.Env) []cel.ProgramOption {
+	chargeMatch := func(args []ref.Val, _ ref.Val) *uint64 { return new(matchCost(args)) }
+	return []cel.ProgramOption{
+		cel.CostLimit(maxCost),
+		cel.MemoryLimit(maxValueSize),
+		cel.CostTrackerOptions(cost.OverloadTracker(overloads.Matches, chargeMatch), cost.OverloadTracker(overloads.MatchesString, chargeMatch)),
+		cel.CustomDecoratorV2(func(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
+			if call, ok := step.(interpreter.InterpretableCall); ok && foreseen[call.Function()] != nil {
+				return checkedFirst(env, call)
+			}
+			return step, nil
+		}),
+	}
+}
+
+// checkedFirst returns a call that is not made if it alone would be over the limit.
+func checkedFirst(env *cel.Env, call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
+	name := call.Function()
+	bindings, err := env.Functions()[name].Bindings()
+	if err != nil {
+		return nil, err
+	}
+	original := bindings[slices.IndexFunc(bindings, func(o *functions.Overload) bool { return o.Operator == name })]
+	return interpreter.NewCall(call.ID(), name, call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
+		switch {
+		case foreseen[name](args) > maxCost:
+			// As CEL's own limits do, so that no || can get past it.
+			panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded, Message: name + " would exceed the cost limit"})
+		case original.Function != nil:
+			return original.Function(args...)
+		case args[0].Type().HasTrait(original.OperandTrait):
+			return original.Binary(args[0], args[1])
+		}
+		return types.NoSuchOverloadErr()
+	}), nil
+}

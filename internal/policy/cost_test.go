@@ -1,0 +1,68 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+)
+
+// repeated applies a step to a value, named v, again and again, and then tests it.
+func repeated(value, step string, times int, test string) string {
+	return "[" + value + "]" + strings.Repeat(".map(v, "+step+")", times) + ".all(v, " + test + ")"
+}
+
+func TestARunawayRuleIsStoppedQuicklyAndDenies(t *testing.T) {
+	const text = "topic.description"
+	for name, require := range map[string]string{
+		"nested loops":       strings.Repeat("[0,1,2,3,4,5,6,7,8,9].all(i, ", 10) + "true" + strings.Repeat(")", 10),
+		"doubling a string":  repeated(text, "v + v", 40, "v != ''"),
+		"squaring a string":  repeated(text, "v.replace('', v)", 3, "v != ''"),
+		"one huge replace":   repeated(text, "v + v", 6, "v.replace('', v) != ''"),
+		"one huge join":      repeated(text, "v + v", 4, "v.split('').join(v) != ''"),
+		"doubling a list":    repeated("[1]", "v + v", 40, "!(2 in v)"),
+		"nesting a list":     repeated("[1]", "[v, v]", 40, "v == v"),
+		"formatting a nest":  repeated("[1]", "[v, v]", 40, "'%s'.format([v]) != ''"),
+		"a huge regex":       repeated(text, "v + v", 6, "!v.matches('"+strings.Repeat(".{1000}", 100)+"b')"),
+		"a regex that grows": repeated("'.{1000}'", "v + v", 10, "!"+text+".matches(v)"),
+		"a regex in a loop":  text + ".split('').all(c, !" + text + ".matches('.{0,900}b'))",
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, err := Parse("policy.yaml", fmt.Appendf(nil, "%s    require: %q", oneRule, require))
+			if err != nil {
+				if !strings.Contains(err.Error(), "limit") {
+					t.Fatal(err)
+				}
+				return // stopped sooner still
+			}
+			began := time.Now()
+			got := p.Judge(creating(Topic{Description: strings.Repeat("a", 1024)}), Cluster{})
+			// Unbounded, each takes from many seconds to for ever.
+			if took := time.Since(began); took > 2*time.Second || verdict(got) != "r" || !strings.Contains(got[0].Message, "limit") {
+				t.Errorf("after %v, got %v", took, got)
+			}
+		})
+	}
+}
+
+func TestTheBoundsLeaveRoomForOrdinaryRulesOnTheLargestTopic(t *testing.T) {
+	change := creating(Topic{Name: strings.Repeat("a", 127), Description: strings.Repeat("d", 1024), Labels: map[string]string{}})
+	for i := range 32 {
+		change.Topic.Labels[fmt.Sprintf("%063d", i)] = strings.Repeat("v", 128)
+	}
+	change.Topic.Attributes = change.Topic.Labels
+	for i := range 1000 {
+		change.Usage.GroupNames = append(change.Usage.GroupNames, fmt.Sprint("order_consumer_", i))
+	}
+	for _, require := range []string{
+		"topic.name.matches('^[a-z][a-z0-9_]{2,126}$') && topic.description.matches('^.{1,1000}')",
+		"topic.labels.all(k, k.matches('^[0-9a-z]{1,63}$') && topic.labels[k].lowerAscii() != '')",
+		"usage.groupNames.all(g, g.startsWith('order_')) && !('audit' in usage.groupNames)",
+		"usage.groupNames.filter(g, g.endsWith('0')).size() == 100",
+		"usage.groupNames.join(', ') != '' && topic.description.replace('d', 'ee') != ''",
+	} {
+		if got := ruleOf(t, fmt.Sprintf("require: %q", require)).Judge(change, Cluster{}); got != nil {
+			t.Errorf("%s: %v", require, got)
+		}
+	}
+}
