@@ -3,6 +3,7 @@ package catalog
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -63,7 +64,8 @@ func slips(word string) iter.Seq[[]byte] {
 }
 
 // areSiblings reports whether two close names differ the way that a series of
-// topics does: in a number, or in a code of a letter or two such as _a or _eu.
+// topics does: in a number, in a hexadecimal id, or in a code of a letter or two such
+// as _a or _eu.
 func areSiblings(a, b string) bool {
 	notDigit := func(r rune) bool { return !unicode.IsDigit(r) }
 	letters := func(s string) string { return suggest.Fold(strings.Join(strings.FieldsFunc(s, unicode.IsDigit), "")) }
@@ -71,12 +73,23 @@ func areSiblings(a, b string) bool {
 	if letters(a) == letters(b) {
 		return numbers(a) != numbers(b)
 	}
+	if withoutIDs(a) == withoutIDs(b) {
+		return true
+	}
 	wordsA, wordsB := words(a), words(b)
 	for len(wordsA) > 0 && len(wordsB) > 0 && wordsA[0] == wordsB[0] {
 		wordsA, wordsB = wordsA[1:], wordsB[1:]
 	}
 	isCode := func(rest []string) bool { return len(rest) == 0 || len(rest[0]) <= 2 }
 	return isCode(wordsA) && isCode(wordsB)
+}
+
+// withoutIDs drops the parts of a name that are hexadecimal and have a digit.
+func withoutIDs(name string) string {
+	parts := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '_' || r == '-' })
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool {
+		return strings.Trim(part, "0123456789abcdef") == "" && strings.ContainsFunc(part, unicode.IsDigit)
+	}), "")
 }
 
 // words splits a name at separators and before the capitals of camel case.

@@ -1,0 +1,77 @@
+package catalog
+
+import "testing"
+
+// withTopics returns a catalog that can only be read.
+func withTopics(topics ...*Topic) *Catalog {
+	c := &Catalog{state: &state{index: newTopicIndex()}}
+	for _, t := range topics {
+		c.state.index.replace(t.Name, nil, t)
+	}
+	return c
+}
+
+func TestASlipOfTheFingersIsANearMiss(t *testing.T) {
+	for typed, meant := range map[string]string{
+		"order_topc":    "order_topic",
+		"order_topicc":  "order_topic",
+		"order_topik":   "order_topic",
+		"ordre_topic":   "order_topic",
+		"Order-Topic":   "order_topic",
+		"OrderTopic":    "order_topic",
+		"ordertopic":    "order_topic",
+		"orders_topic":  "order_topic",
+		"0rder_topic":   "order_topic",
+		"order":         "orders",
+		"stroe_10001":   "store_10001",
+		"store-10001":   "store_10001",
+		"ordres_eu":     "orders_eu",
+		"ORDERS_EU":     "orders_eu",
+		"paymentResult": "paymentResults",
+		"Log":           "log",
+	} {
+		if got := withTopics(&Topic{Name: meant}).NearMiss(typed); got != meant {
+			t.Errorf("%s is taken for %q, want %s", typed, got, meant)
+		}
+	}
+}
+
+func TestTopicsOfASeriesAreNoNearMisses(t *testing.T) {
+	for _, pair := range [][2]string{
+		{"store_10001", "store_10002"},
+		{"store_10012", "store_10021"},
+		{"store_1", "store_10"},
+		{"shard_1_12", "shard_11_2"},
+		{"topic_a", "topic_b"},
+		{"TopicA", "TopicB"},
+		{"TOPIC_A", "TOPIC_B"},
+		{"topic", "topic_a"},
+		{"orders_eu", "orders_es"},
+		{"eu_orders", "es_orders"},
+		{"orders_eu_paid", "orders_es_paid"},
+		{"order_topic", "order_topic2"},
+		{"orders_v1", "orders_v2"},
+		{"dev_3fa9c1", "dev_3fb9c1"},
+		{"dev_3fa9c1", "dev_3f79c1"},
+		{"dev_3fab9c", "dev_3fac9c"},
+		{"log", "lag"},
+		{"order_topic", "order_queue"},
+	} {
+		for i, typed := range pair {
+			if got := withTopics(&Topic{Name: pair[1-i]}).NearMiss(typed); got != "" {
+				t.Errorf("%s is taken for %s", typed, got)
+			}
+		}
+	}
+}
+
+func TestOnlyAUsersDeliberateTopicIsSuggested(t *testing.T) {
+	deleted := &Topic{Name: "refunds"}
+	c := withTopics(&Topic{Name: "TBW102", System: true}, &Topic{Name: "ordre", LikelyTypoOf: "order"}, &Topic{Name: "payments"}, deleted)
+	c.state.index.replace(deleted.Name, deleted, nil)
+	for _, typed := range []string{"tbw102", "ordres", "refund", "payments", "%payments%", "pay ments"} {
+		if got := c.NearMiss(typed); got != "" {
+			t.Errorf("%s is taken for %s", typed, got)
+		}
+	}
+}
