@@ -1,0 +1,68 @@
+package manifest
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gantrymq/gantry/internal/catalog"
+)
+
+var builtInGroups = []string{
+	"TOOLS_CONSUMER", "FILTERSRV_CONSUMER", "SELF_TEST_C_GROUP", "SCHEDULE_CONSUMER", "__MONITOR_CONSUMER",
+	"CID_ONS-HTTP-PROXY", "CID_ONSAPI_OWNER", "CID_ONSAPI_PERMISSION", "CID_ONSAPI_PULL", "CID_DefaultHeartBeatSyncerTopic",
+}
+
+// isBuiltInGroup reports whether a group belongs to Apache's broker or tools.
+func isBuiltInGroup(name string) bool {
+	return slices.Contains(builtInGroups, name) || strings.HasPrefix(name, "CID_RMQ_SYS_")
+}
+
+// skipBuiltIns replaces with a note each entry that a broker makes for itself.
+func (im *importer) skipBuiltIns() {
+	skip := func(kind, name, why string) {
+		im.Notes = append(im.Notes, Note{Kind: kind, Name: name, Skipped: true, Text: why})
+	}
+	cluster, broker := im.clusterAndBroker()
+	im.Topics = slices.DeleteFunc(im.Topics, func(t Topic) bool {
+		switch {
+		case strings.HasPrefix(t.Name, catalog.RetryPrefix):
+			skip(kindTopic, t.Name, "retry topic")
+		case strings.HasPrefix(t.Name, catalog.DeadLetterPrefix):
+			skip(kindTopic, t.Name, "dead-letter topic")
+		case catalog.IsSystemTopic(t.Name, cluster, broker), strings.HasPrefix(t.Name, "RMQ_SYS_"), t.Name == "DefaultHeartBeatSyncerTopic":
+			skip(kindTopic, t.Name, "system topic")
+		default:
+			return false
+		}
+		return true
+	})
+	im.Groups = slices.DeleteFunc(im.Groups, func(g Group) bool {
+		builtIn := isBuiltInGroup(g.Name)
+		if builtIn {
+			skip(kindGroup, g.Name, "built-in group")
+		}
+		return builtIn
+	})
+}
+
+// clusterAndBroker finds the names that Apache's broker ran under, since it makes a
+// topic of each. Version 5 repeats them in the names of other system topics. In
+// version 4 they are told by their shape: templates of 16 queues and of 1.
+func (im *importer) clusterAndBroker() (cluster, broker string) {
+	find := func(prefix string, queues int32) string {
+		var shaped []string
+		for _, t := range im.Topics {
+			if name, found := strings.CutPrefix(t.Name, prefix); found {
+				return name
+			}
+			if t.Perm.Has(catalog.PermInherit) && t.Queues.Write == queues && t.Name != catalog.TemplateTopic {
+				shaped = append(shaped, t.Name)
+			}
+		}
+		if _, fromBroker := im.topics["SELF_TEST_TOPIC"]; fromBroker && len(shaped) == 1 {
+			return shaped[0]
+		}
+		return "" // better a topic too many, which the plan shows, than one lost
+	}
+	return find("rmq_sys_REVIVE_LOG_", 16), find("rmq_sys_SYNC_BROKER_MEMBER_", 1)
+}

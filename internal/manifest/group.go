@@ -1,0 +1,29 @@
+package manifest
+
+import "github.com/gantrymq/gantry/internal/catalog"
+
+// A Group is a consumer group's settings, without those that mean nothing to Gantry.
+type Group struct {
+	Name   string
+	Source Source
+	catalog.GroupSettings
+}
+
+// GroupOf describes a group.
+func GroupOf(g *catalog.Group) Group {
+	described := Group{Name: g.Name, GroupSettings: g.GroupSettings}
+	described.Extra = nil
+	return described
+}
+
+// Over is [Topic.Over] for a group.
+func (g Group) Over(is Group) Group {
+	g.SkipConflicts = is.SkipConflicts
+	return g
+}
+
+// Edit turns a group's settings into these.
+func (g Group) Edit(settings *catalog.GroupSettings) {
+	g.Extra = settings.Extra
+	*settings = g.GroupSettings
+}

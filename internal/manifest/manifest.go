@@ -1,0 +1,83 @@
+// Package manifest describes topics and groups in files: Gantry's topics.yaml, and
+// Apache RocketMQ's topics.json and subscriptionGroup.json. It checks a file's form;
+// whether a topic may be as described is for the catalog to say.
+package manifest
+
+import (
+	"fmt"
+
+	"github.com/gantrymq/gantry/internal/catalog"
+)
+
+// A Manifest is the topics and groups that somebody wants, each name once.
+type Manifest struct {
+	// A nil list is not spoken of. An empty one says that there are none.
+	Topics []Topic
+	Groups []Group
+
+	// Imported is set if it comes from Apache's files. They cannot say all that an
+	// entry can, so see [Topic.Over].
+	Imported bool
+	// Notes tell what those files held that is not in the lists.
+	Notes []Note
+}
+
+// The kinds of entry.
+const (
+	kindTopic = "topic"
+	kindGroup = "group"
+)
+
+// A Note is a remark on an entry of an imported file.
+type Note struct {
+	Kind    string // topic or group
+	Name    string
+	Skipped bool // the whole entry was left out
+	Text    string
+}
+
+// A File is a file's name, for errors, and its content as it was saved.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// A Source is where an entry stands. It is zero for one that comes from no file.
+type Source struct {
+	File string
+	Line int
+}
+
+func (s Source) String() string {
+	if s == (Source{}) {
+		return ""
+	}
+	return fmt.Sprintf("%s:%d", s.File, s.Line)
+}
+
+// listed remembers where each name of one kind stands.
+type listed map[string]Source
+
+func (l listed) add(kind, name string, at Source) error {
+	if first, twice := l[name]; twice {
+		return fmt.Errorf("%v: %s %s is listed twice; the first is at %v", at, kind, name, first)
+	}
+	l[name] = at
+	return nil
+}
+
+// Of describes the users' topics and groups in a catalog, by name.
+func Of(c *catalog.Catalog) *Manifest {
+	m := &Manifest{Topics: []Topic{}, Groups: []Group{}}
+	for _, t := range c.Topics() {
+		if !t.System {
+			m.Topics = append(m.Topics, TopicOf(t, c.BrokerName()))
+		}
+	}
+	for _, g := range c.Groups() {
+		if !isBuiltInGroup(g.Name) {
+			m.Groups = append(m.Groups, GroupOf(g))
+		}
+	}
+	return m
+}

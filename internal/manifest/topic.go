@@ -1,0 +1,121 @@
+package manifest
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/catalog"
+)
+
+// A Topic is all that can be set on a topic, in one spelling, so that two that mean
+// the same are alike.
+type Topic struct {
+	Name               string
+	Source             Source
+	Queues             catalog.Counts
+	Perm               catalog.Perm
+	Ordered, MultiTag  bool
+	SysFlag            int32
+	Retention          time.Duration // 0 is the node's
+	Owner, Description string
+	Labels             map[string]string
+	Attributes         map[string]string // but for those that are fields above, or at their default
+}
+
+const defaultPerm = catalog.PermRead | catalog.PermWrite
+
+// TopicOf describes a topic's part on a broker, as it will be when any resize is over.
+func TopicOf(t *catalog.Topic, broker string) Topic {
+	p, _ := t.On(broker)
+	described := Topic{Name: t.Name, Queues: p.Target(), Perm: p.Perm, Ordered: t.Ordered, MultiTag: t.MultiTag, SysFlag: t.SysFlag}
+	for name, value := range t.AllAttributes() {
+		described.setAttribute(name, value)
+	}
+	described.Retention = t.Retention
+	return described
+}
+
+const reserveTime = "reserve.time"
+
+// defaultAttributes cannot change once a topic exists, so saying them must be the
+// same as leaving them out.
+var defaultAttributes = map[string]string{"queue.type": "SimpleCQ", "cleanup.policy": "DELETE"}
+
+// setAttribute takes an attribute as mqadmin knows it. If topics.yaml has a key of
+// its own for that, it returns the key.
+func (t *Topic) setAttribute(name, value string) (ownKey string) {
+	value = strings.TrimSpace(value)
+	if label, isLabel := strings.CutPrefix(name, "label."); isLabel {
+		put(&t.Labels, label, value)
+		return "labels"
+	}
+	switch hours, err := strconv.ParseInt(value, 10, 21); { // more bits would overflow a duration
+	case name == "owner":
+		t.Owner = value
+		return name
+	case name == "description":
+		t.Description = value
+		return name
+	case name == reserveTime && err == nil && hours >= -1:
+		t.Retention = time.Duration(max(hours, 0)) * time.Hour
+		return "retention"
+	case value != defaultAttributes[name]:
+		put(&t.Attributes, name, value)
+	}
+	return ""
+}
+
+// put stores a value, unless it is empty, which to the catalog is the same as none.
+func put(m *map[string]string, name, value string) {
+	if value == "" {
+		return
+	}
+	if *m == nil {
+		*m = map[string]string{}
+	}
+	(*m)[name] = value
+}
+
+// Over returns an imported topic with what it is silent on taken from the topic as
+// it is, so that importing again undoes nothing that only Gantry can set.
+func (t Topic) Over(is Topic) Topic {
+	t.Retention = cmp.Or(t.Retention, is.Retention)
+	t.Owner, t.Description = cmp.Or(t.Owner, is.Owner), cmp.Or(t.Description, is.Description)
+	if t.Labels == nil {
+		t.Labels = is.Labels
+	}
+	return t
+}
+
+// Change returns what turns a topic into this one. With none, it creates it.
+func (t Topic) Change(from *Topic) catalog.TopicChange {
+	change := catalog.TopicChange{
+		Name: t.Name, MustBeNew: from == nil, MustExist: from != nil,
+		ReadQueues: &t.Queues.Read, WriteQueues: &t.Queues.Write, Perm: &t.Perm,
+		Ordered: &t.Ordered, MultiTag: &t.MultiTag, SysFlag: &t.SysFlag,
+		Retention: &t.Retention, Owner: &t.Owner, Description: &t.Description,
+	}
+	from = cmp.Or(from, new(Topic))
+	change.Labels = delta(from.Labels, t.Labels)
+	attributes := delta(from.Attributes, t.Attributes)
+	for _, name := range slices.Sorted(maps.Keys(attributes)) {
+		value := attributes[name]
+		change.Attributes = append(change.Attributes, catalog.AttributeChange{Name: name, Value: value, Remove: value == ""})
+	}
+	return change
+}
+
+// delta returns the values to set in one map to get another; "" removes.
+func delta(from, to map[string]string) map[string]string {
+	changed := map[string]string{}
+	for name := range from {
+		changed[name] = ""
+	}
+	maps.Copy(changed, to)
+	maps.DeleteFunc(changed, func(name, value string) bool { return from[name] == value })
+	return changed
+}
