@@ -53,6 +53,9 @@ type Config struct {
 	PolicyFile string
 	// Policy, if set, judges each change to a topic beside the stored policy.
 	Policy Policy
+	// TopicsFile is a topics.yaml. Start creates its topics and groups that are
+	// missing, or fails if one is refused. It logs other differences and leaves them.
+	TopicsFile string
 	// ResizeSettle is how long a resize allows clients for acting on a changed
 	// route. The default, a minute, suits the clients' own defaults.
 	ResizeSettle time.Duration
@@ -87,7 +90,7 @@ func Start(cfg Config) (*Node, error) {
 		ClusterName: cfg.ClusterName, BrokerName: cfg.BrokerName,
 		AsyncFlush: cfg.AsyncFlush, DisableAutoCreateTopics: cfg.DisableAutoCreateTopics, OrderConfRoutes: cfg.OrderConfRoutes,
 		DisableAutoCreateGroups: cfg.DisableAutoCreateGroups, PolicyFile: cfg.PolicyFile, Policy: veto(cfg.Policy),
-		ResizeSettle: cfg.ResizeSettle, MaxMessageBytes: cfg.MaxMessageBytes,
+		TopicsFile: cfg.TopicsFile, ResizeSettle: cfg.ResizeSettle, MaxMessageBytes: cfg.MaxMessageBytes,
 		Retention: cfg.Retention, MaxLogBytes: cfg.MaxLogBytes,
 		Profiling: cfg.Profiling, Logger: cfg.Logger,
 	})

@@ -27,6 +27,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 		SilenceErrors: true,
 	}
 	root.AddCommand(serveCommand())
+	root.AddCommand(planCommand(), applyCommand(), exportCommand(), importCommand())
 	root.AddCommand(mqadmin.Command())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())

@@ -46,6 +46,7 @@ type Config struct {
 	DisableAutoCreateTopics           bool
 	DisableAutoCreateGroups           bool
 	TemplateQueues                    int
+	TopicsFile                        string
 	PolicyFile                        string
 	Policy                            func(policy.Change) error
 	ResizeSettle                      time.Duration

@@ -47,6 +47,10 @@ func Start(cfg Config) (*Node, error) {
 	}
 	a := admin.Start(admin.Config{Catalog: c, Broker: b, Settle: cfg.ResizeSettle, Now: cfg.Now, Logger: cfg.Logger})
 	n.closers = append(n.closers, a.Close)
+	if err := loadTopics(&cfg, a); err != nil {
+		l.close()
+		return nil, errors.Join(fmt.Errorf("loading the topics: %w", err), n.Close())
+	}
 	n.serveRocketMQ(&cfg, l, c, b, a)
 	n.serveHTTP(&cfg, l.http, c, b, a)
 	return n, nil

@@ -1,0 +1,174 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/manifest"
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+// A Plan is the steps that bring the topics and groups in line with a manifest.
+type Plan struct {
+	Steps     []*Step // in the order of taking them
+	Left      []*Step // those that [PlanOptions.OnlyCreate] holds back
+	Unchanged int
+	// The users' topics and groups that the manifest does not list, and that stay.
+	UnmanagedTopics, UnmanagedGroups []string
+
+	by   catalog.Origin
+	opts PlanOptions
+}
+
+// A Step is one change of a plan, and the verdict on it.
+type Step struct {
+	Action      catalog.Action
+	Name        string
+	Source      manifest.Source
+	Differences []manifest.Difference
+	Result      Result // foreseen, until the step is taken
+	Refusal     error
+
+	// Steps that lower the totals go first, to make room under a rule that caps them.
+	frees bool
+	take  func(catalog.Request) (Result, error)
+}
+
+// PlanOptions says how far a plan may go.
+type PlanOptions struct {
+	// Prune deletes what the manifest does not list, of the kinds that it has a list of.
+	Prune bool
+	// OnlyCreate leaves all that exists as it is.
+	OnlyCreate bool
+}
+
+// Export describes the users' topics and groups.
+func (a *Admin) Export() *manifest.Manifest { return manifest.Of(a.catalog) }
+
+// Plan compares a manifest with the catalog, and rehearses every step. It changes
+// nothing. A refusal is no error, but part of the plan.
+func (a *Admin) Plan(ctx context.Context, by catalog.Origin, m *manifest.Manifest, opts PlanOptions) (*Plan, error) {
+	p, existing := &Plan{by: by, opts: opts}, a.Export()
+	// Topics go before groups: rules see the groups, and a rehearsal leaves those as they are.
+	a.planTopics(p, m, existing.Topics)
+	a.planGroups(p, m, existing.Groups)
+
+	rehearsal := catalog.Request{By: by, DryRun: new(catalog.Rehearsal)}
+	for _, s := range p.Steps {
+		s.Result, s.Refusal = s.take(rehearsal)
+		if err := cmp.Or(ctx.Err(), unlessRefusal(s.Refusal)); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func (a *Admin) planTopics(p *Plan, m *manifest.Manifest, existing []manifest.Topic) {
+	listed := make(map[string]bool, len(m.Topics))
+	for _, want := range m.Topics {
+		listed[want.Name] = true
+		s := &Step{Action: catalog.CreateTopic, Name: want.Name, Source: want.Source}
+		var is *manifest.Topic
+		if t := a.catalog.Topic(want.Name); t != nil {
+			if is = new(manifest.TopicOf(t, a.catalog.BrokerName())); m.Imported {
+				want = want.Over(*is)
+			}
+			s.Action, s.frees = catalog.UpdateTopic, want.Queues.Write < is.Queues.Write
+		}
+		s.Differences = want.Diff(is)
+		s.take = func(req catalog.Request) (Result, error) { return a.PutTopic(req, want.Change(is)) }
+		p.add(s, is != nil)
+	}
+	for _, t := range existing {
+		switch {
+		case listed[t.Name]:
+		case p.opts.Prune && m.Topics != nil:
+			take := func(req catalog.Request) (Result, error) { return a.DeleteTopic(req, t.Name) }
+			p.Steps = append(p.Steps, &Step{Action: catalog.DeleteTopic, Name: t.Name, frees: true, take: take})
+		default:
+			p.UnmanagedTopics = append(p.UnmanagedTopics, t.Name)
+		}
+	}
+	rank := map[bool]int{true: 0, false: 1}
+	slices.SortStableFunc(p.Steps, func(a, b *Step) int { return rank[a.frees] - rank[b.frees] })
+}
+
+func (a *Admin) planGroups(p *Plan, m *manifest.Manifest, existing []manifest.Group) {
+	listed := make(map[string]bool, len(m.Groups))
+	for _, want := range m.Groups {
+		listed[want.Name] = true
+		s := &Step{Action: catalog.CreateGroup, Name: want.Name, Source: want.Source}
+		var is *manifest.Group
+		if g := a.catalog.Group(want.Name); g != nil {
+			if s.Action, is = catalog.UpdateGroup, new(manifest.GroupOf(g)); m.Imported {
+				want = want.Over(*is)
+			}
+		}
+		s.Differences = want.Diff(is)
+		s.take = func(req catalog.Request) (Result, error) { return Result{}, a.PutGroup(req, want.Name, want.Edit) }
+		p.add(s, is != nil)
+	}
+	for _, g := range existing {
+		switch {
+		case listed[g.Name]:
+		case p.opts.Prune && m.Groups != nil:
+			// The offsets stay, so a group that was left out by mistake goes on where it was.
+			take := func(req catalog.Request) (Result, error) { return Result{}, a.DeleteGroup(req, g.Name, false) }
+			p.Steps = append(p.Steps, &Step{Action: catalog.DeleteGroup, Name: g.Name, take: take})
+		default:
+			p.UnmanagedGroups = append(p.UnmanagedGroups, g.Name)
+		}
+	}
+}
+
+func (p *Plan) add(s *Step, exists bool) {
+	switch {
+	case exists && len(s.Differences) == 0:
+		p.Unchanged++
+	case exists && p.opts.OnlyCreate:
+		p.Left = append(p.Left, s)
+	default:
+		p.Steps = append(p.Steps, s)
+	}
+}
+
+// Refused returns the steps that would be refused.
+func (p *Plan) Refused() []*Step {
+	return slices.DeleteFunc(slices.Clone(p.Steps), func(s *Step) bool { return s.Refusal == nil })
+}
+
+// Apply takes a plan's steps, or none if any would be refused. Each passes the gate
+// again, so a change that somebody else made since the plan can stop it part way.
+func (a *Admin) Apply(ctx context.Context, p *Plan) (err error) {
+	// More would push all others out of the audit trail.
+	const maxRecordedRefusals = 100
+	if refused := p.Refused(); len(refused) > 0 {
+		for _, s := range refused[:min(len(refused), maxRecordedRefusals)] {
+			outcome := s.Result.Outcome
+			outcome.Action = s.Action
+			a.catalog.RecordRefusal(p.by, s.Name, outcome, s.Refusal)
+		}
+		first := strings.TrimPrefix(fmt.Sprintf("%v: %v", refused[0].Source, refused[0].Refusal), ": ")
+		return refusal.Denied.Errorf("nothing was changed, since %d of %d changes would be refused; first, %s", len(refused), len(p.Steps), first)
+	}
+	for taken, s := range p.Steps {
+		if err = ctx.Err(); err == nil {
+			s.Result, err = s.take(catalog.Request{By: p.by})
+		}
+		if err != nil {
+			return fmt.Errorf("stopped at %s after %d of %d changes; apply again for the rest: %w", s.Name, taken, len(p.Steps), err)
+		}
+	}
+	return nil
+}
+
+func unlessRefusal(err error) error {
+	if refusal.ReasonOf(err) != 0 {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"net/http"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+func exportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Print the topics and groups as a topics.yaml",
+		Long: `Print the topics and groups as a topics.yaml, in order of name and without
+defaults. The format topics.json has the topics alone, for Apache RocketMQ.`,
+		Example: `  gantry export > topics.yaml
+  gantry export --format topics.json > topics.json`,
+		Args: cobra.NoArgs,
+	}
+	format := newChoice(api.FormatTopicsYAML, api.FormatTopicsJSON)
+	cmd.Flags().Var(&format, "format", "kind of file")
+	completeFlag(cmd, "format", cobra.FixedCompletions(format.options, cobra.ShellCompDirectiveNoFileComp))
+	return remoteCommand(cmd, func(r *remote, _ []string) error {
+		file, err := api.Call[api.TextFile](r.ctx, r.client, http.MethodGet, "/export", url.Values{"format": {format.value}}, nil)
+		if err == nil {
+			r.show(file, func() { r.write(file.Content) })
+		}
+		return err
+	})
+}

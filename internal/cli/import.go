@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/manifest"
+)
+
+func importCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import FILE...",
+		Short: "Import Apache RocketMQ's topics and groups",
+		Long: `Import the topics and groups of Apache RocketMQ's topics.json, its
+subscriptionGroup.json, or both. They are in the broker's store/config folder.
+
+If any change would be refused, none is made. To go on from there, write the
+entries with --to-yaml, edit that file, and apply it.`,
+		Example: `  gantry import topics.json subscriptionGroup.json --dry-run
+  gantry import topics.json subscriptionGroup.json
+  gantry import topics.json --to-yaml topics.yaml`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("name the files, as in: gantry import topics.json subscriptionGroup.json")
+			}
+			return nil
+		},
+	}
+	dryRun := cmd.Flags().Bool("dry-run", false, "only show the plan")
+	toYAML := cmd.Flags().String("to-yaml", "", "write a new topics.yaml `file` instead, which needs no node; - is standard output")
+	cmd.MarkFlagsMutuallyExclusive("dry-run", "to-yaml")
+	return remoteCommand(cmd, func(r *remote, paths []string) (err error) {
+		files := make([]api.TextFile, len(paths))
+		for i, path := range paths {
+			if files[i], err = readTextFile(path, r.In); err != nil {
+				return err
+			}
+		}
+		if cmd.Flags().Changed("to-yaml") {
+			return r.convert(files, *toYAML)
+		}
+		return r.carryOut("/import", api.ImportRequest{Files: files}, *dryRun)
+	})
+}
+
+// convert writes Apache's files as a topics.yaml, and says what will need a look.
+func (p *printer) convert(files []api.TextFile, path string) error {
+	if p.json {
+		return errors.New("--to-yaml writes YAML, so it cannot go with -o json")
+	}
+	var apache []manifest.File
+	for _, f := range files {
+		apache = append(apache, manifest.File{Name: f.Name, Data: []byte(f.Content)})
+	}
+	m, err := manifest.Import(apache...)
+	if err != nil {
+		return err
+	}
+	var notes []api.PlanNote
+	for _, n := range m.Notes {
+		notes = append(notes, api.PlanNote(n))
+	}
+	for _, line := range noteLines(notes) {
+		p.note("%s", line)
+	}
+	for _, t := range m.Topics {
+		if err := t.Change(nil).CheckAsNew(); err != nil {
+			p.warn(fmt.Sprintf("written as it is, but Gantry will refuse it: %v", err))
+		}
+	}
+	if path == "-" {
+		p.write(string(m.YAML()))
+		return nil
+	}
+	if err := writeNewFile(path, m.YAML()); err != nil {
+		return err
+	}
+	p.say("Wrote %s (topics: %d, groups: %d)", path, len(m.Topics), len(m.Groups))
+	return nil
+}
+
+// writeNewFile replaces nothing, since a file that is there may have been edited.
+func writeNewFile(path string, data []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	return errors.Join(err, f.Close())
+}

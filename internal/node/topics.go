@@ -1,0 +1,42 @@
+package node
+
+import (
+	"context"
+	"os"
+
+	"github.com/gantrymq/gantry/internal/admin"
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/manifest"
+)
+
+// loadTopics creates what the topics file has and the catalog lacks. It changes
+// nothing else, so that a restart never undoes a change that was made live.
+func loadTopics(cfg *Config, a *admin.Admin) error {
+	if cfg.TopicsFile == "" {
+		return nil
+	}
+	data, err := os.ReadFile(cfg.TopicsFile)
+	if err != nil {
+		return err
+	}
+	m, err := manifest.Parse(manifest.File{Name: cfg.TopicsFile, Data: data})
+	if err != nil {
+		return err
+	}
+	plan, err := a.Plan(context.Background(), catalog.Origin{Via: catalog.ViaFile}, m, admin.PlanOptions{OnlyCreate: true})
+	if err == nil {
+		err = a.Apply(context.Background(), plan)
+	}
+	if err != nil {
+		return err
+	}
+
+	const maxLogged = 100
+	for _, s := range plan.Left[:min(len(plan.Left), maxLogged)] {
+		cfg.Logger.Warn("differs from the topics file, and is left as it is; gantry apply would change it",
+			"name", s.Name, "entry", s.Source.String(), "changes", s.Differences)
+	}
+	cfg.Logger.Info("loaded the topics file", "file", cfg.TopicsFile, "created", len(plan.Steps), "unchanged", plan.Unchanged,
+		"different", len(plan.Left), "unmanaged", len(plan.UnmanagedTopics)+len(plan.UnmanagedGroups))
+	return nil
+}
