@@ -42,23 +42,30 @@ type Reset struct {
 	OnlyBack bool
 }
 
-// ResetOffsets carries out a reset, and returns the new offsets by queue.
-func (a *Admin) ResetOffsets(req catalog.Request, r Reset) (map[int32]int64, error) {
-	var moves []string
-	offsets, err := a.resetOffsets(req, r, func(p broker.Progress, target int64) {
-		moves = append(moves, fmt.Sprintf("queue %d from %d to %d", p.Queue.Index, p.Committed, target))
-	})
-	e := catalog.Event{Action: catalog.ResetGroup, Subject: r.Group, Message: "in " + r.Topic + ": " + strings.Join(moves, ", ")}
-	return offsets, a.record(req, e, err)
+// A Move is what a reset does in one queue.
+type Move struct {
+	broker.Progress // before it
+	To              int64
 }
 
-func (a *Admin) resetOffsets(req catalog.Request, r Reset, moved func(broker.Progress, int64)) (map[int32]int64, error) {
+// ResetOffsets carries out a reset.
+func (a *Admin) ResetOffsets(req catalog.Request, r Reset) ([]Move, error) {
+	moves, err := a.resetOffsets(req, r)
+	var told []string
+	for _, m := range moves {
+		told = append(told, fmt.Sprintf("queue %d from %d to %d", m.Queue.Index, m.Committed, m.To))
+	}
+	e := catalog.Event{Action: catalog.ResetGroup, Subject: r.Group, Message: "in " + r.Topic + ": " + strings.Join(told, ", ")}
+	return moves, a.record(req, e, err)
+}
+
+func (a *Admin) resetOffsets(req catalog.Request, r Reset) (moves []Move, err error) {
 	t, err := a.broker.Topic(r.Topic)
 	if err != nil {
 		return nil, err
 	}
 	if a.catalog.Group(r.Group) == nil {
-		return nil, refusal.NoGroup.Errorf("group %.120s does not exist", r.Group)
+		return nil, a.noSuchGroup(r.Group)
 	}
 	progress, err := a.broker.Progress(r.Group, r.Topic)
 	if err != nil {
@@ -80,12 +87,12 @@ func (a *Admin) resetOffsets(req catalog.Request, r Reset, moved func(broker.Pro
 			target = min(target, p.Committed)
 		}
 		offsets[p.Queue.Index] = target
-		moved(p, target)
+		moves = append(moves, Move{p, target})
 	}
 	if req.DryRun != nil {
-		return offsets, nil
+		return moves, nil
 	}
-	return offsets, a.broker.ResetOffsets(r.Group, t, offsets)
+	return moves, a.broker.ResetOffsets(r.Group, t, offsets)
 }
 
 func (a *Admin) resetTarget(by catalog.Origin, r Reset, p broker.Progress) (int64, error) {

@@ -101,6 +101,9 @@ func (a *Admin) follow() error {
 // putGroupTopic accepts only what a group's topic is anyway, which lets through
 // the scripts that open a dead-letter topic for reading.
 func (a *Admin) putGroupTopic(req catalog.Request, group string, change catalog.TopicChange) error {
+	if _, err := a.broker.Topic(change.Name); err != nil && change.MustExist {
+		return err
+	}
 	queues := a.broker.GroupTopicQueues(change.Name)
 	if differs(change.ReadQueues, queues) || differs(change.WriteQueues, queues) ||
 		differs(change.Perm, catalog.PermRead|catalog.PermWrite) || differs(change.Ordered, false) ||

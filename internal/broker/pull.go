@@ -23,6 +23,8 @@ const (
 	holdRecheck = 100 * time.Millisecond
 )
 
+var errTooManyHeld = refusal.Busy.Errorf("the broker already holds %d pulls, which is the limit", maxHeldPulls)
+
 // A PullRequest asks for a queue's messages from an offset on.
 type PullRequest struct {
 	Group       string
@@ -112,13 +114,17 @@ func (s *Session) mayRead(group string, t *Topic) error {
 	member := s.broker.groups.member(group, s)
 	switch settings := s.broker.catalog.GroupSettings(group); {
 	case !t.Readable:
-		return refusal.NoPermission.Errorf("topic %s is not readable: its permission lacks read (4)", t.Name)
+		return notReadable(t)
 	case !settings.Consume:
 		return refusal.NoPermission.Errorf("group %s may not consume: its consumeEnable is false", group)
 	case !settings.Broadcast && member != nil && member.Broadcast:
 		return refusal.NoPermission.Errorf("group %s may not broadcast: its consumeBroadcastEnable is false", group)
 	}
 	return nil
+}
+
+func notReadable(t *Topic) error {
+	return refusal.NoPermission.Errorf("topic %s is not readable: its permission lacks read (4)", t.Name)
 }
 
 func (p *Pull) groupQueue() store.GroupQueue {
@@ -139,7 +145,7 @@ func (p *Pull) Wait(ctx context.Context, limit time.Duration) error {
 	}
 	defer b.heldPulls.Add(-1)
 	if b.heldPulls.Add(1) > maxHeldPulls {
-		return refusal.Busy.Errorf("the broker already holds %d pulls, which is the limit", maxHeldPulls)
+		return errTooManyHeld
 	}
 	timeUp := time.NewTimer(min(limit, maxHold))
 	defer timeUp.Stop()

@@ -32,6 +32,12 @@ const (
 	UpdateBroker  Action = "broker.update"
 )
 
+// Actions lists them all.
+var Actions = []Action{
+	CreateTopic, UpdateTopic, ResizeTopic, PurgeTopic, DeleteTopic, CreateGroup, UpdateGroup, ResetGroup, DeleteGroup,
+	ApplyPolicy, PutSetting, DeleteSetting, UpdateBroker,
+}
+
 func (a Action) verb() string {
 	_, verb, _ := strings.Cut(string(a), ".")
 	return verb

@@ -102,9 +102,13 @@ func (s *session) resetOffsets(req *remoting.Command) (*remoting.Command, error)
 	if err := args.Err(); err != nil {
 		return nil, err
 	}
-	offsets, err := s.Admin.ResetOffsets(s.request(), reset)
+	moves, err := s.Admin.ResetOffsets(s.request(), reset)
 	if err != nil {
 		return nil, err
+	}
+	offsets := map[int32]int64{}
+	for _, m := range moves {
+		offsets[m.Queue.Index] = m.To
 	}
 	return withBody(s.offsetTable(reset.Topic, offsets))
 }

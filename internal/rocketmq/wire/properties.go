@@ -4,10 +4,8 @@ package wire
 
 import (
 	"bytes"
-	"encoding/hex"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"strconv"
 
 	"github.com/gantrymq/gantry/internal/message"
@@ -20,7 +18,6 @@ const (
 	maxPropertiesBytes = math.MaxInt16
 
 	keysProperty    = "KEYS"
-	uniqueProperty  = "UNIQ_KEY"
 	clusterProperty = "CLUSTER"
 )
 
@@ -58,16 +55,9 @@ func cut(b []byte, separator byte) (before, after []byte) {
 // AddUniqueKey gives a message the id that consumers show, if its producer gave
 // it none and its properties, of the given size, leave room.
 func AddUniqueKey(m *message.Message, propertiesBytes int) {
-	var id [16]byte
-	if m.Header(uniqueProperty) != nil || propertiesBytes+len(uniqueProperty)+2*len(id)+3 > maxPropertiesBytes {
-		return
+	if m.Header(message.IDHeader) == nil && propertiesBytes+len(message.IDHeader)+message.IDBytes+3 <= maxPropertiesBytes {
+		m.Headers = append(m.Headers, message.Header{Name: []byte(message.IDHeader), Value: message.NewID()})
 	}
-	for i := range id {
-		id[i] = byte(rand.Uint32())
-	}
-	m.Headers = append(m.Headers, message.Header{
-		Name: []byte(uniqueProperty), Value: bytes.ToUpper(hex.AppendEncode(nil, id[:])),
-	})
 }
 
 func appendProperties(b []byte, m *message.Message, cluster string) []byte {

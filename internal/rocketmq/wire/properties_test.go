@@ -41,7 +41,7 @@ func TestUniqueKeyIsAddedOnlyWhereItIsMissingAndFits(t *testing.T) {
 	} {
 		m := withProperties(t, properties)
 		AddUniqueKey(m, len(properties))
-		if got := m.Header(uniqueProperty); len(got) != wantBytes || len(appendProperties(nil, m, "c")) > maxPropertiesBytes {
+		if got := m.Header(message.IDHeader); len(got) != wantBytes || len(appendProperties(nil, m, "c")) > maxPropertiesBytes {
 			t.Errorf("%d bytes of properties got the key %q", len(properties), got)
 		}
 	}

@@ -1,0 +1,74 @@
+package admin
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+// An AuditQuery asks for a page of the audit trail. What is zero does not filter.
+type AuditQuery struct {
+	Subject string
+	Action  string // such as topic.create, or topic for all that start so
+	Refused *bool
+	Since   time.Time
+	Cursor  string // the Next of the page before
+	Limit   int    // at least 1
+}
+
+func (q *AuditQuery) covers(action catalog.Action) bool {
+	return q.Action == "" || q.Action == string(action) || strings.HasPrefix(string(action), q.Action+".")
+}
+
+func (q *AuditQuery) matches(e *catalog.Event) bool {
+	return (q.Subject == "" || q.Subject == e.Subject) && q.covers(e.Action) &&
+		(q.Refused == nil || *q.Refused == (e.Refusals > 0)) && !e.At.Before(q.Since)
+}
+
+// A trailMark is a place in the trail that new events do not move. Refusals that
+// were stored together can share a time and a revision, and are told apart by rank.
+type trailMark struct {
+	millis   int64
+	revision uint64
+	rank     int
+}
+
+const trailMarkFormat = "%d-%d-%d"
+
+func (m trailMark) olderThan(other trailMark) bool {
+	if m.millis != other.millis {
+		return m.millis < other.millis
+	}
+	return m.revision < other.revision || m.revision == other.revision && m.rank > other.rank
+}
+
+// Audit returns a page of the trail, newest first.
+func (a *Admin) Audit(q AuditQuery) (p Page[*catalog.Event], err error) {
+	if !slices.ContainsFunc(catalog.Actions, q.covers) {
+		return p, refusal.Invalid.Errorf("there is no action %.80q; there are %s", q.Action, strings.Trim(fmt.Sprint(catalog.Actions), "[]"))
+	}
+	var after, mark, last trailMark
+	if _, err := fmt.Sscanf(q.Cursor, trailMarkFormat, &after.millis, &after.revision, &after.rank); err != nil && q.Cursor != "" {
+		return p, refusal.Invalid.Errorf("%.80q is not a cursor of the audit trail", q.Cursor)
+	}
+	for _, e := range a.catalog.Audit() {
+		if mark.rank++; mark.millis != e.At.UnixMilli() || mark.revision != e.Revision {
+			mark = trailMark{e.At.UnixMilli(), e.Revision, 0}
+		}
+		if !q.matches(e) {
+			continue
+		}
+		switch p.Total++; {
+		case q.Cursor != "" && !mark.olderThan(after):
+		case len(p.Items) < q.Limit:
+			p.Items, last = append(p.Items, e), mark
+		case p.Next == "":
+			p.Next = fmt.Sprintf(trailMarkFormat, last.millis, last.revision, last.rank)
+		}
+	}
+	return p, nil
+}

@@ -1,0 +1,47 @@
+package admin
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Query asks for a page of a list that is ordered by name.
+type Query struct {
+	Prefix string // that names must start with
+	Search string // that names must contain, in either case
+	Cursor string // the Next of the page before
+	Limit  int    // at least 1
+}
+
+// A Page is a stretch of a list.
+type Page[T any] struct {
+	Items []T
+	Total int    // that match, on all pages
+	Next  string // "" on the last page
+}
+
+// PageOf returns the page that a query asks for, of items in any order. It sorts
+// only those that stand a chance of being on it.
+func PageOf[T any](q Query, items []T, nameOf func(T) string) (p Page[T]) {
+	trim := func() {
+		slices.SortFunc(p.Items, func(a, b T) int { return strings.Compare(nameOf(a), nameOf(b)) })
+		if len(p.Items) > q.Limit {
+			p.Items, p.Next = p.Items[:q.Limit], nameOf(p.Items[q.Limit-1])
+		}
+	}
+	search := strings.ToLower(q.Search)
+	for _, item := range items {
+		name := nameOf(item)
+		if !strings.HasPrefix(name, q.Prefix) || search != "" && !strings.Contains(strings.ToLower(name), search) {
+			continue
+		}
+		if p.Total++; name <= q.Cursor && q.Cursor != "" || name > p.Next && p.Next != "" {
+			continue
+		}
+		if p.Items = append(p.Items, item); len(p.Items) > 2*q.Limit {
+			trim()
+		}
+	}
+	trim()
+	return p
+}

@@ -1,0 +1,114 @@
+package admin
+
+import (
+	"bytes"
+	"net/netip"
+	"slices"
+	"unicode/utf16"
+
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+// maxHeaderBytes bounds a key, a tag and headers together. It leaves room for
+// Gantry's own within the 32 KiB that a RocketMQ consumer can be given.
+const maxHeaderBytes = 31 << 10
+
+// reservedHeaders are set by other means, or ask for a delivery that would not happen.
+var reservedHeaders = []string{
+	message.TagHeader, message.IDHeader, "KEYS", "CLUSTER",
+	"DELAY", "TIMER_DELAY_SEC", "TIMER_DELAY_MS", "TIMER_DELIVER_MS", "TRAN_MSG", "INNER_MULTI_DISPATCH",
+}
+
+// An Outgoing is a message that an operator sends.
+type Outgoing struct {
+	Topic string
+	// Queue, if nil, is picked by the key, or without one at random.
+	Queue    *int32
+	Key, Tag string
+	Headers  []message.Header
+	Body     []byte
+}
+
+// Sent says where a message was stored.
+type Sent struct {
+	ID     string
+	Queue  int32
+	Offset int64
+}
+
+// Send stores one message as durably as a producer's. It never creates a topic.
+func (a *Admin) Send(by catalog.Origin, out Outgoing) (Sent, error) {
+	t, err := a.broker.Topic(out.Topic)
+	if err != nil {
+		return Sent{}, err
+	}
+	to := broker.Destination{Topic: t.Name, Queue: broker.AnyQueue}
+	switch {
+	case out.Queue != nil && (*out.Queue < 0 || *out.Queue >= t.LiveQueues()):
+		return Sent{}, refusal.Invalid.Errorf("queue %d of topic %s takes no messages: use 0 to %d", *out.Queue, t.Name, t.LiveQueues()-1)
+	case out.Queue != nil:
+		to.Queue = *out.Queue
+	case out.Key != "":
+		to.Queue = queueOfKey(out.Key, t.WriteQueues)
+	}
+	m, err := out.message()
+	if err != nil {
+		return Sent{}, err
+	}
+	m.ProducedAt = a.cfg.Now().UnixMilli()
+	m.Origin, _ = netip.ParseAddrPort(by.Address) // it may be zero
+
+	var batch broker.Batch
+	if err := a.broker.Prepare(&batch, by, to, []message.Message{m}); err != nil {
+		return Sent{}, err
+	}
+	stored := make(chan broker.Receipt, 1)
+	a.broker.Submit(&batch, func(receipts []broker.Receipt) { stored <- receipts[0] })
+	r := <-stored
+	return Sent{string(m.Header(message.IDHeader)), r.Queue, r.Offset}, r.Err
+}
+
+// queueOfKey agrees with the Java client's SelectMessageQueueByHash, given the key
+// as a String.
+func queueOfKey(key string, queues int32) int32 {
+	var hash int32
+	for _, unit := range utf16.Encode([]rune(key)) {
+		hash = 31*hash + int32(unit)
+	}
+	return max(hash%queues, -(hash % queues))
+}
+
+func (out *Outgoing) message() (m message.Message, err error) {
+	for _, h := range out.Headers {
+		if len(h.Name) == 0 {
+			return m, refusal.Invalid.Errorf("a header has no name")
+		}
+		if slices.Contains(reservedHeaders, string(h.Name)) {
+			return m, refusal.Invalid.Errorf("the header name %s is reserved for the broker and its clients", h.Name)
+		}
+	}
+	m = message.Message{Body: out.Body, Headers: slices.Clone(out.Headers)}
+	if out.Key != "" {
+		m.Key = []byte(out.Key)
+	}
+	if out.Tag != "" {
+		m.Headers = append(m.Headers, message.Header{Name: []byte(message.TagHeader), Value: []byte(out.Tag)})
+	}
+	texts, size := [][]byte{m.Key}, 0
+	for _, h := range m.Headers {
+		texts = append(texts, h.Name, h.Value)
+	}
+	for _, text := range texts {
+		if size += len(text) + 1; bytes.ContainsAny(text, "\x01\x02") {
+			return m, refusal.Invalid.Errorf("%.80q contains the byte 1 or 2, at which a RocketMQ consumer would cut it", text)
+		}
+	}
+	if size > maxHeaderBytes {
+		return m, refusal.TooLarge.Errorf("the key, tag and headers take %d bytes, and the limit is %d", size, maxHeaderBytes)
+	}
+	m.Headers = append(m.Headers, message.Header{Name: []byte(message.IDHeader), Value: message.NewID()})
+	return m, nil
+}

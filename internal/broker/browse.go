@@ -1,0 +1,183 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/store"
+)
+
+// A View is a topic's queues at one instant, for a reader that belongs to no group
+// and leaves no trace. It merges them in the order of the log, so that one position
+// says how far the reader is in all of them, even across a resize.
+type View struct {
+	broker *Broker
+	topic  *Topic
+	queues []viewedQueue
+	// End is past every message in view. Nothing will be stored before it: the log
+	// is applied in order, so all that lies before a message that was seen is there.
+	End Position
+}
+
+type viewedQueue struct {
+	id   store.QueueID
+	next int64 // when it was looked at
+}
+
+// A place is where a message is in both its queue and the log.
+type place struct {
+	store.Entry
+	queue  int32
+	offset int64
+}
+
+// View looks at one queue of a topic, or with [AnyQueue] at all that can be read.
+func (b *Broker) View(topic string, queue int32) (*View, error) {
+	for {
+		t, err := b.Topic(topic)
+		if err != nil {
+			return nil, err
+		}
+		// A queue added meanwhile could hold a message from before End.
+		if v, err := b.view(t, queue); err != nil || b.store.Topic(topic) == t {
+			return v, err
+		}
+	}
+}
+
+func (b *Broker) view(t *Topic, queue int32) (*View, error) {
+	from, to := queue, queue+1
+	switch {
+	case !t.Readable:
+		return nil, notReadable(t)
+	case queue == AnyQueue:
+		from, to = 0, t.ReadQueues
+	case queue < 0 || queue >= t.ReadQueues:
+		return nil, noSuchQueue(t, queue)
+	}
+	v := &View{broker: b, topic: t}
+	for index := from; index < to; index++ {
+		id := store.QueueID{Topic: t.ID, Index: index}
+		q, err := b.store.Queue(id)
+		if err != nil {
+			return nil, err
+		}
+		last, found, err := b.store.Entry(id, q.Next-1)
+		if err != nil {
+			return nil, err
+		}
+		if v.queues = append(v.queues, viewedQueue{id, q.Next}); found {
+			v.End = max(v.End, last.Position+1)
+		}
+	}
+	return v, nil
+}
+
+// Since returns the position of the first message stored at or after a time.
+func (v *View) Since(at time.Time) (Position, error) {
+	millis := at.UnixMilli()
+	first, err := v.first(1, func(e store.Entry) bool { return e.StoredAt >= millis })
+	if len(first) == 0 {
+		return v.End, err
+	}
+	return first[0].Position, err
+}
+
+// Last returns the position that has this many messages from it on, or all.
+func (v *View) Last(count int) (Position, error) {
+	var last []place
+	for _, q := range v.queues {
+		state, err := v.broker.store.Queue(q.id)
+		if err == nil {
+			last, err = v.merge(last, q.id, state.Clamp(q.next-int64(count)), count)
+		}
+		if err != nil {
+			return 0, err
+		}
+		last = last[max(0, len(last)-count):]
+	}
+	if len(last) == 0 {
+		return v.End, nil
+	}
+	return last[0].Position, nil
+}
+
+// Read visits up to limit messages from a position on, each valid during its call,
+// until visit returns false. It returns the position to go on from.
+func (v *View) Read(from Position, limit int, visit func(Delivery) (more bool)) (next Position, err error) {
+	if next = from; from >= v.End {
+		return next, nil
+	}
+	places, err := v.first(limit, func(e store.Entry) bool { return e.Position >= from })
+	for more := true; more && len(places) > 0 && err == nil; places = places[1:] {
+		p := places[0]
+		err = v.broker.store.Read(v.topic.ID, []store.Entry{p.Entry}, func(_ int, r *message.Record) bool {
+			r.Queue = p.queue // which the record names only as it was sent
+			more = visit(Delivery{r, p.offset, p.Position})
+			return true
+		})
+		if next = p.Position + 1; errors.Is(err, store.ErrTrimmed) {
+			err = nil // it expired a moment ago
+		}
+	}
+	return next, err
+}
+
+// first returns the first messages that have reached some point, in the log's order.
+func (v *View) first(limit int, reached func(store.Entry) bool) (places []place, err error) {
+	for _, q := range v.queues {
+		offset, err := v.broker.store.Search(q.id, reached)
+		if err == nil {
+			places, err = v.merge(places, q.id, offset, limit)
+		}
+		if err != nil {
+			return nil, err
+		}
+		places = places[:min(len(places), limit)]
+	}
+	return places, nil
+}
+
+// merge adds up to count of a queue's messages from an offset on.
+func (v *View) merge(places []place, id store.QueueID, offset int64, count int) ([]place, error) {
+	for end := offset + int64(count); offset < end; {
+		entries, q, err := v.broker.store.Entries(id, offset, make([]store.Entry, min(end-offset, 128)))
+		if err != nil {
+			return nil, err
+		}
+		if len(entries) == 0 && offset >= q.Min {
+			break
+		}
+		for i, e := range entries {
+			if e.Position < v.End {
+				places = append(places, place{e, id.Index, offset + int64(i)})
+			}
+		}
+		offset = max(offset+int64(len(entries)), q.Min)
+	}
+	slices.SortFunc(places, func(a, b place) int { return cmp.Compare(a.Position, b.Position) })
+	return places, nil
+}
+
+// Wait returns when the view may be out of date, or ctx ends.
+func (v *View) Wait(ctx context.Context) error {
+	b := v.broker
+	defer b.heldPulls.Add(-1)
+	if b.heldPulls.Add(1) > maxHeldPulls {
+		return errTooManyHeld
+	}
+	cases := []reflect.SelectCase{{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(ctx.Done())}}
+	for _, q := range v.queues {
+		cases = append(cases, reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(b.store.Watch(q.id, q.next))})
+	}
+	// From here on, a change to the topic ends the watches.
+	if b.store.Topic(v.topic.Name) == v.topic {
+		reflect.Select(cases)
+	}
+	return nil
+}

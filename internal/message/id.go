@@ -1,0 +1,15 @@
+package message
+
+import (
+	"fmt"
+	"math/rand/v2"
+)
+
+// IDHeader names the header that holds the id which consumers show.
+const IDHeader = "UNIQ_KEY"
+
+// IDBytes is the length of what [NewID] returns.
+const IDBytes = 32
+
+// NewID returns an id for a message whose producer gave it none.
+func NewID() []byte { return fmt.Appendf(nil, "%016X%016X", rand.Uint64(), rand.Uint64()) }
