@@ -1,6 +1,10 @@
 package admin
 
 import (
+	"fmt"
+	"slices"
+
+	"github.com/gantrymq/gantry/internal/catalog"
 	"github.com/gantrymq/gantry/internal/policy"
 )
 
@@ -19,4 +23,28 @@ func (a *Admin) CheckPolicy(rules *policy.Policy) (breaches []Breach) {
 		}
 	}
 	return breaches
+}
+
+// CountRefused counts the topics that break a rule which denies.
+func CountRefused(breaches []Breach) (refused int) {
+	for _, b := range breaches {
+		if slices.ContainsFunc(b.Findings, func(f policy.Finding) bool { return f.Denies }) {
+			refused++
+		}
+	}
+	return refused
+}
+
+// ApplyPolicy puts a policy file in force, and warns if topics that exist break it.
+func (a *Admin) ApplyPolicy(req catalog.Request, fileName string, data []byte) (rules *policy.Policy, warnings []string, err error) {
+	if rules, err = catalog.ParsePolicy(fileName, data); req.DryRun == nil {
+		err = a.catalog.ApplyPolicy(req.By, fileName, data) // which records a bad file too
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if refused := CountRefused(a.CheckPolicy(rules)); refused > 0 {
+		warnings = []string{fmt.Sprintf("it would refuse %d of the topics that exist, which stay as they are; 'gantry policy check' lists them", refused)}
+	}
+	return rules, warnings, nil
 }

@@ -27,6 +27,19 @@ type Page[T any] struct {
 	Next  string `json:"next,omitempty" doc:"The cursor of the next page; absent on the last."`
 }
 
+// A Result begins the answer to every change.
+type Result struct {
+	Changed  bool     `json:"changed" doc:"False if all was as asked already."`
+	DryRun   bool     `json:"dryRun" doc:"If true, the answer says what would happen, and nothing did."`
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// The words for either end of a queue, where a time can also be given.
+const (
+	Earliest = "earliest"
+	Latest   = "latest"
+)
+
 // An Origin says who asked for a change, and by which path.
 type Origin struct {
 	Via      string `json:"via" doc:"cli, http, admin (mqadmin or a client's admin API), auto-create, file or system."`

@@ -20,18 +20,7 @@ type Streams struct {
 // Run runs a command line, given without the program's name, until it is done or
 // ctx ends. It returns the exit status.
 func Run(ctx context.Context, args []string, streams Streams) int {
-	root := &cobra.Command{
-		Use:           "gantry",
-		Short:         "Gantry is a message broker for RocketMQ clients",
-		SilenceUsage:  true,
-		SilenceErrors: true,
-	}
-	root.AddCommand(serveCommand())
-	root.AddCommand(planCommand(), applyCommand(), exportCommand(), importCommand())
-	root.AddCommand(mqadmin.Command())
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
-	})
+	root := rootCommand()
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
@@ -41,4 +30,23 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 		return 1
 	}
 	return 0
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "gantry",
+		Short: "Gantry is a message broker for RocketMQ clients",
+		Example: `  gantry serve
+  gantry topic create orders --queues 8
+  gantry send orders hello
+  gantry tail orders`,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(serveCommand())
+	root.AddCommand(topicCommand(), groupCommand(), sendCommand(), tailCommand(), auditCommand(), policyCommand())
+	root.AddCommand(planCommand(), applyCommand(), exportCommand(), importCommand())
+	root.AddCommand(mqadmin.Command())
+	root.SetFlagErrorFunc(misuse)
+	return root
 }

@@ -1,19 +1,12 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
-
-	"golang.org/x/term"
 )
-
-var errDeclined = errors.New("nothing was changed")
 
 // A printer is how a command talks to its user: results on standard output, and
 // all else on standard error. Whatever it prints is made harmless first.
@@ -30,6 +23,26 @@ func (p *printer) show(answer any, text func()) {
 	} else {
 		text()
 	}
+}
+
+// showLine prints one of a stream of answers, on one line in either format.
+func (p *printer) showLine(answer any, format string, args ...any) {
+	if p.json {
+		p.encode(answer, "")
+	} else {
+		p.say(format, args...)
+	}
+}
+
+// showJSON and commentary are for a command that speaks while it works. With -o json
+// what it says goes to standard error, and the answer follows at the end.
+func (p *printer) showJSON(answer any) { p.show(answer, func() {}) }
+
+func (p *printer) commentary() *printer {
+	if p.json {
+		return &printer{Streams: Streams{Out: p.Err, Err: p.Err}}
+	}
+	return p
 }
 
 func (p *printer) printJSON(v any) { p.encode(v, "  ") }
@@ -62,32 +75,4 @@ func (p *printer) warn(warnings ...string) {
 	for _, w := range warnings {
 		p.note("warning: %s", w)
 	}
-}
-
-// interactive reports whether there is a person to answer questions.
-func (p *printer) interactive() bool { return isTerminal(p.In) && isTerminal(p.Err) }
-
-func isTerminal(stream any) bool {
-	f, isFile := stream.(*os.File)
-	return isFile && term.IsTerminal(int(f.Fd()))
-}
-
-// confirm asks a question, and returns an error unless the answer is yes.
-func (r *remote) confirm(format string, args ...any) error {
-	_, _ = fmt.Fprint(r.Err, harmless(fmt.Sprintf(format, args...)), " [y/N] ")
-	// A read cannot be interrupted, so after Ctrl-C this one ends with the process.
-	answered := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(r.In).ReadString('\n')
-		answered <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answered:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	case <-r.ctx.Done():
-		r.note("")
-	}
-	return errDeclined
 }

@@ -32,7 +32,7 @@ func remoteCommand(cmd *cobra.Command, run func(r *remote, args []string) error)
 	cmd.Flags().SortFlags = false
 	cmd.Flags().VarP(&format, "output", "o", "format of the output")
 	cmd.Flags().String("server", "", "`URL` of the node (default $"+serverVariable+", or "+defaultServer+")")
-	completeFlag(cmd, "output", cobra.FixedCompletions(format.options, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "output", completeWords(format.options...))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		client, err := clientOf(cmd)
 		if err != nil {

@@ -77,3 +77,10 @@ func displayWidth(text string) (columns int) {
 }
 
 func (p *printer) print(t *table) { p.write(t.String()) }
+
+// section prints a table after an empty line, unless it has only a heading.
+func (p *printer) section(t *table) {
+	if len(t.rows) > 1 {
+		p.write("\n" + t.String())
+	}
+}

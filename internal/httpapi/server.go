@@ -34,9 +34,15 @@ func newServer(cfg Config) *server {
 		RejectUnknownQueryParameters: true,
 		Transformers:                 []huma.Transformer{restateError},
 	})
+	s.topicRoutes()
+	s.messageRoutes()
+	s.groupRoutes()
+	s.auditRoutes()
+	s.policyRoutes()
 	route(s, "GET /openapi.json", huma.Operation{Hidden: true}, func(context.Context, *struct{}) (any, error) {
 		return s.huma.OpenAPI(), nil
 	})
+	s.planRoutes()
 	return s
 }
 

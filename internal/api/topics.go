@@ -1,0 +1,142 @@
+package api
+
+import (
+	"net/url"
+	"time"
+)
+
+// TopicPath returns the path of a topic.
+func TopicPath(name string) string { return "/topics/" + url.PathEscape(name) }
+
+// The kinds of [Topic].
+const (
+	KindUser   = "user"
+	KindSystem = "system"
+	KindGroup  = "group"
+)
+
+// A Topic is a topic's settings and how it came to be.
+type Topic struct {
+	Name string `json:"name"`
+	Kind string `json:"kind" doc:"user, system, or group for a retry or dead-letter topic."`
+	Counts
+	Permission   int32             `json:"permission" doc:"The sum of 4 (read), 2 (write) and 1 (inherit)."`
+	Ordered      bool              `json:"ordered"`
+	Retention    Duration          `json:"retention,omitempty" doc:"Absent if it is the node's."`
+	Owner        string            `json:"owner,omitempty"`
+	Description  string            `json:"description,omitempty"`
+	Labels       map[string]string `json:"labels,omitempty"`
+	Attributes   map[string]string `json:"attributes,omitempty"`
+	CreatedAt    time.Time         `json:"createdAt,omitzero"`
+	CreatedBy    Origin            `json:"createdBy,omitzero"`
+	LikelyTypoOf string            `json:"likelyTypoOf,omitempty" doc:"The topic that this one was a slip away from when a send created it."`
+	Resize       *Resize           `json:"resize,omitempty" doc:"The resize that is under way."`
+}
+
+// Counts is how many queues a topic has on each broker.
+type Counts struct {
+	Queues     int32 `json:"queues" doc:"The queues that producers write to."`
+	ReadQueues int32 `json:"readQueues" doc:"The queues that consumers read."`
+}
+
+// A TopicSummary is a topic's line in a list.
+type TopicSummary struct {
+	Topic
+	Messages int64 `json:"messages" doc:"How many it holds, read or not."`
+}
+
+// A TopicDetail is all that is known of a topic.
+type TopicDetail struct {
+	TopicSummary
+	KeptFor      Duration      `json:"keptFor" doc:"Its own retention, or else the node's."`
+	QueueStates  []QueueState  `json:"queueStates" nullable:"false"`
+	Groups       []Reader      `json:"groups" nullable:"false"`
+	ResizeStatus *ResizeStatus `json:"resizeStatus,omitempty"`
+}
+
+// A QueueState is what one queue holds.
+type QueueState struct {
+	Queue        int32     `json:"queue"`
+	MinOffset    int64     `json:"minOffset" doc:"Of the oldest message."`
+	NextOffset   int64     `json:"nextOffset" doc:"Of the next message to come."`
+	LastStoredAt time.Time `json:"lastStoredAt,omitzero"`
+}
+
+// A Reader is a group as one topic sees it.
+type Reader struct {
+	Group     string `json:"group"`
+	Unread    int64  `json:"unread" doc:"The messages that it has yet to read. While it is online, only those that it wants."`
+	Online    bool   `json:"online"`
+	Broadcast bool   `json:"broadcast"`
+}
+
+// A Resize is a change of a topic's queue counts that is under way.
+type Resize struct {
+	From      Counts    `json:"from"`
+	To        Counts    `json:"to"`
+	Phase     string    `json:"phase" doc:"funnelling, announcing or draining."`
+	Force     bool      `json:"force"`
+	StartedAt time.Time `json:"startedAt"`
+	StartedBy Origin    `json:"startedBy"`
+}
+
+// A ResizeStatus is what a resize is waiting for.
+type ResizeStatus struct {
+	Waiting   string    `json:"waiting" doc:"The other fields in a sentence."`
+	SettlesAt time.Time `json:"settlesAt,omitzero" doc:"When clients will have acted on the new route; absent once they have."`
+	Unread    int64     `json:"unread" doc:"The unread messages in the retiring queues."`
+	HeldBy    []Reader  `json:"heldBy" nullable:"false" doc:"The groups that have yet to read them."`
+}
+
+// TopicSettings is what can be set on a topic. What is absent stays as it is, or in
+// a new topic gets its default.
+type TopicSettings struct {
+	Permission  *int32            `json:"permission,omitempty" doc:"The sum of 4 (read), 2 (write) and 1 (inherit)."`
+	Ordered     *bool             `json:"ordered,omitempty" doc:"Keep each key's order across a resize."`
+	Retention   *Duration         `json:"retention,omitempty" doc:"Such as 72h or 30d. Empty is the node's."`
+	Owner       *string           `json:"owner,omitempty"`
+	Description *string           `json:"description,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty" doc:"Those to set. An empty value removes one."`
+	Attributes  map[string]string `json:"attributes,omitempty" doc:"Those to set. An empty value removes one."`
+}
+
+// WantedCounts asks for queue counts.
+type WantedCounts struct {
+	Queues     *int32 `json:"queues,omitempty" doc:"On each broker. A new topic has 8 by default."`
+	ReadQueues *int32 `json:"readQueues,omitempty" doc:"If it is to differ from queues."`
+}
+
+// A NewTopic asks for a topic to be created.
+type NewTopic struct {
+	Name string `json:"name"`
+	WantedCounts
+	TopicSettings
+}
+
+// A ResizeRequest starts, forces or cancels a resize.
+type ResizeRequest struct {
+	WantedCounts
+	Force         bool `json:"force,omitempty" doc:"Give up the unread messages in the retiring queues."`
+	AcceptReorder bool `json:"acceptReorder,omitempty" doc:"Resize an ordered topic even where its order cannot be kept."`
+	Cancel        bool `json:"cancel,omitempty" doc:"Go back to the counts from before the resize that is under way."`
+}
+
+// A TopicResult is what a change did to a topic, or in a dry run would do.
+type TopicResult struct {
+	Result
+	Before       *Topic        `json:"before,omitempty"`
+	After        *Topic        `json:"after,omitempty"`
+	Findings     []Finding     `json:"findings,omitempty" doc:"The policy's warnings."`
+	Dropped      int64         `json:"dropped" doc:"The messages given up by a purge, a delete or a forced resize."`
+	ResizeStatus *ResizeStatus `json:"resizeStatus,omitempty" doc:"Present if a resize goes on afterwards."`
+}
+
+// An UnknownTopic is a name that clients have asked the route of in vain.
+type UnknownTopic struct {
+	Name       string    `json:"name"`
+	Lookups    int64     `json:"lookups"`
+	FirstAt    time.Time `json:"firstAt"`
+	LastAt     time.Time `json:"lastAt"`
+	LastHost   string    `json:"lastHost"`
+	DidYouMean string    `json:"didYouMean,omitempty"`
+}

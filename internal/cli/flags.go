@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/gantrymq/gantry/internal/yamlfile"
+)
+
+// A parsedFlag hands its text to a function, each time that it is given.
+type parsedFlag struct {
+	kind string
+	set  func(string) error
+}
+
+func (f parsedFlag) Type() string          { return f.kind }
+func (f parsedFlag) String() string        { return "" }
+func (f parsedFlag) Set(text string) error { return f.set(text) }
+
+// optional sets a field of a request, which stays nil unless the flag is given.
+func optional[T any](field **T, kind string, parse func(string) (T, error)) pflag.Value {
+	return parsedFlag{kind, func(text string) error {
+		value, err := parse(text)
+		*field = &value
+		return err
+	}}
+}
+
+func optionalText(field **string) pflag.Value {
+	return optional(field, "text", func(text string) (string, error) { return text, nil })
+}
+
+// optionalNumber is decimal; pflag would read 010 as 8.
+func optionalNumber[T int32 | int64](field **T) pflag.Value {
+	return optional(field, "N", func(text string) (T, error) {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || n < 0 || int64(T(n)) != n {
+			return 0, fmt.Errorf("%q is not a whole number from 0 up, or is too large", text)
+		}
+		return T(n), nil
+	})
+}
+
+func optionalSwitch(f *pflag.FlagSet, field **bool, name, usage string) {
+	f.VarPF(optional(field, "bool", yamlfile.ParseBool), name, "", usage).NoOptDefVal = "true"
+}
+
+// pairs takes NAME=VALUE. A comma is part of the value; repeat the flag for more.
+func pairs(add func(name, value string)) pflag.Value {
+	return parsedFlag{"NAME=VALUE", func(text string) error {
+		name, value, found := strings.Cut(text, "=")
+		if !found || name == "" {
+			return fmt.Errorf("%q is not NAME=VALUE", text)
+		}
+		add(name, value)
+		return nil
+	}}
+}
+
+func pairsInto(m *map[string]string) pflag.Value {
+	return pairs(func(name, value string) {
+		if *m == nil {
+			*m = map[string]string{}
+		}
+		(*m)[name] = value
+	})
+}
+
+func dryRunFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("dry-run", false, "say what would happen, and change nothing")
+}
+
+func yesFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().BoolP("yes", "y", false, "do not ask; there is no question anyway without a terminal")
+}
+
+// takes checks for the arguments that a command's usage line names. Those in
+// brackets may be left out.
+func takes(cmd *cobra.Command, args []string) error {
+	names := strings.Fields(cmd.Use)[1:]
+	if len(args) > len(names) {
+		return misuse(cmd, fmt.Errorf("%q is one argument too many", args[len(names)]))
+	}
+	for i, name := range names {
+		if !strings.HasPrefix(name, "[") && (i >= len(args) || args[i] == "") {
+			return misuse(cmd, fmt.Errorf("%s is missing", name))
+		}
+	}
+	return nil
+}
+
+func misuse(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath())
+}
+
+// family returns a command that only holds others. Left alone, cobra would answer a
+// misspelt one with the help and a status of 0.
+func family(cmd *cobra.Command, members ...*cobra.Command) *cobra.Command {
+	cmd.AddCommand(members...)
+	cmd.SuggestionsMinimumDistance = 2
+	cmd.FParseErrWhitelist.UnknownFlags = true
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		err := fmt.Errorf("unknown command %q for %q", args[0], cmd.CommandPath())
+		if meant := cmd.SuggestionsFor(args[0]); len(meant) > 0 {
+			err = fmt.Errorf("%w; did you mean %s?", err, strings.Join(meant, " or "))
+		}
+		return misuse(cmd, err)
+	}
+	return cmd
+}

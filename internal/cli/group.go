@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+func groupCommand() *cobra.Command {
+	return family(&cobra.Command{
+		Use:     "group",
+		Aliases: []string{"groups"},
+		Short:   "Inspect, reset and set up consumer groups",
+		Example: `  gantry group list
+  gantry group reset billing --topic orders --to earliest`,
+	}, groupCreateCommand(), groupListCommand(), groupDescribeCommand(), groupUpdateCommand(), groupResetCommand(), groupDeleteCommand())
+}
+
+func groupCreateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Create a group",
+		Example: `  gantry group create billing
+  gantry group create billing --max-retries 5 --broadcast=false`,
+		Args: takes, ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var group api.NewGroup
+	groupFlags(cmd, &group.GroupSettings)
+	dryRun := dryRunFlag(cmd)
+	return remoteCommand(cmd, func(r *remote, args []string) error {
+		group.Name = args[0]
+		result, err := r.changeGroup(http.MethodPost, "/groups", *dryRun, group)
+		if err == nil {
+			r.show(result, func() { r.sayDone(result.Result, "create", "group %s", group.Name) })
+		}
+		return err
+	})
+}
+
+func groupUpdateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "update NAME",
+		Short: "Change a group's settings",
+		Example: `  gantry group update billing --consume=false
+  gantry group update billing --skip-conflicts`,
+		Args: takes, ValidArgsFunction: completeFirst("/groups"),
+	}
+	var settings api.GroupSettings
+	groupFlags(cmd, &settings)
+	dryRun := dryRunFlag(cmd)
+	return remoteCommand(cmd, func(r *remote, args []string) error {
+		if settings == (api.GroupSettings{}) {
+			return misuse(cmd, errors.New("name a setting to change, such as --max-retries"))
+		}
+		result, err := r.changeGroup(http.MethodPatch, api.GroupPath(args[0]), *dryRun, settings)
+		if err == nil {
+			lines := func() []string { return differences(groupSettings(result.Before), groupSettings(result.After)) }
+			r.show(result, func() { r.sayUpdated(result.Result, "group "+args[0], lines) })
+		}
+		return err
+	})
+}
+
+func groupDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:        "delete NAME",
+		SuggestFor: []string{"rm", "remove", "drop"},
+		Short:      "Delete a group with its offsets",
+		Long: `Delete a group with its offsets, and its retry and dead-letter topics if they are
+empty. Its consumers must be stopped first.`,
+		Example: "  gantry group delete billing --yes",
+		Args:    takes, ValidArgsFunction: completeFirst("/groups"),
+	}
+	yes, dryRun := yesFlag(cmd), dryRunFlag(cmd)
+	return remoteCommand(cmd, func(r *remote, args []string) error {
+		name, path := args[0], api.GroupPath(args[0])
+		if !*yes && !*dryRun && r.interactive() {
+			group, err := get[api.GroupDetail](r, path, nil)
+			if err == nil {
+				err = r.confirm("Really delete group %s, with its offsets in %s?", name, counted(len(group.Topics), "topic"))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		result, err := r.changeGroup(http.MethodDelete, path, *dryRun, nil)
+		if err == nil {
+			r.show(result, func() { r.sayDone(result.Result, "delete", "group %s with its offsets", name) })
+		}
+		return err
+	})
+}
+
+// changeGroup asks for a change, and prints the warnings that come with it.
+func (r *remote) changeGroup(method, path string, dryRun bool, body any) (api.GroupResult, error) {
+	result, err := api.Call[api.GroupResult](r.ctx, r.client, method, path, api.DryRun(dryRun), body)
+	r.warn(result.Warnings...)
+	return result, err
+}
+
+func groupFlags(cmd *cobra.Command, s *api.GroupSettings) {
+	f := cmd.Flags()
+	optionalSwitch(f, &s.Consume, "consume", "let the group read; --consume=false pauses it")
+	optionalSwitch(f, &s.Broadcast, "broadcast", "let it read in broadcast mode")
+	optionalSwitch(f, &s.Notify, "notify", "tell members when others come and go")
+	optionalSwitch(f, &s.SkipConflicts, "skip-conflicts", "skip messages that only another member wants, instead of holding the queue")
+	f.Var(optionalNumber(&s.MaxRetries), "max-retries", "how often a failed message is tried again")
+	f.Var(optionalNumber(&s.RetryQueues), "retry-queues", "number of queues in its retry topic")
+}

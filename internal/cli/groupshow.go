@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+func groupListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list [TEXT]",
+		Aliases: []string{"ls"},
+		Short:   "List the groups with their lag, or those whose name contains a text",
+		Example: `  gantry group list
+  gantry group list billing -o json`,
+		Args: takes, ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	limit := limitFlag(cmd, 0)
+	return remoteCommand(cmd, func(r *remote, args []string) error {
+		query, whenEmpty := searchOf(args, "There are no groups yet. Start a consumer, or create one with: gantry group create NAME")
+		groups, err := list[api.GroupSummary](r, "/groups", query, *limit)
+		if err == nil {
+			showList(r, groups, newTable("NAME", "MEMBERS", "LAG", "OLDEST", "TOPICS", "NOTES"), groupRow, whenEmpty)
+		}
+		return err
+	})
+}
+
+func groupRow(g api.GroupSummary) []any {
+	const mostTopics = 3
+	topics := strings.Join(g.Topics[:min(len(g.Topics), mostTopics)], ",")
+	if len(g.Topics) > mostTopics {
+		topics += fmt.Sprintf(",+%d", len(g.Topics)-mostTopics)
+	}
+	notes := []string{when(g.Consume, "", "paused")}
+	for _, p := range g.Problems {
+		if !slices.Contains(notes, p.Kind) {
+			notes = append(notes, p.Kind)
+		}
+	}
+	return []any{g.Name, g.Online, g.Lag, ageText(g.OldestAt), cmp.Or(topics, none), joined(", ", notes...)}
+}
+
+func groupDescribeCommand() *cobra.Command {
+	return remoteCommand(&cobra.Command{
+		Use:        "describe NAME",
+		SuggestFor: []string{"show", "get", "info", "status", "lag"},
+		Short:      "Show a group's settings, members, problems and lag by queue",
+		Example:    "  gantry group describe billing",
+		Args:       takes, ValidArgsFunction: completeFirst("/groups"),
+	}, func(r *remote, args []string) error {
+		group, err := get[api.GroupDetail](r, api.GroupPath(args[0]), nil)
+		if err == nil {
+			r.show(group, func() { r.printGroup(group) })
+		}
+		return err
+	})
+}
+
+func (p *printer) printGroup(g api.GroupDetail) {
+	fields := newTable()
+	fields.field("Name", g.Name)
+	for _, s := range groupSettings(&g.Group) {
+		fields.field(s.name, s.value)
+	}
+	fields.field("Created", stampText(g.CreatedAt, g.CreatedBy))
+	fields.field("Members", fmt.Sprint(g.Online))
+	fields.field("Lag", fmt.Sprint(g.Lag)+when(g.Lag > 0, " (the oldest is "+ageText(g.OldestAt)+" old)", ""))
+	for _, problem := range g.Problems {
+		fields.field("Problem", problem.Message)
+	}
+	p.print(fields)
+
+	members := newTable("MEMBER", "ADDRESS", "LANGUAGE", "MODE", "SUBSCRIPTIONS")
+	for _, m := range g.Members {
+		var subscriptions []string
+		for _, s := range m.Subscriptions {
+			subscriptions = append(subscriptions, fmt.Sprintf("%s (%s)", s.Topic, joined(": ", cmp.Or(s.Filter, "*"), s.Error)))
+		}
+		members.add(m.ClientID, m.Address, m.Language, when(m.Broadcast, "broadcast", "shared"), strings.Join(subscriptions, ", "))
+	}
+	p.section(members)
+
+	queues := newTable("TOPIC", "QUEUE", "OFFSET", "NEXT OFFSET", "LAG", "OLDEST", "")
+	for _, q := range g.Offsets {
+		queues.add(q.Topic, q.Queue, q.Offset, q.NextOffset, q.Lag, ageText(q.OldestAt), when(q.Held != "", "held: "+q.Held, ""))
+	}
+	p.section(queues)
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+)
+
+var errDeclined = errors.New("nothing was changed")
+
+// interactive reports whether there is a person to answer questions.
+func (p *printer) interactive() bool { return isTerminal(p.In) && isTerminal(p.Err) }
+
+func isTerminal(stream any) bool {
+	f, isFile := stream.(*os.File)
+	return isFile && term.IsTerminal(int(f.Fd()))
+}
+
+// confirm asks a question, and returns an error unless the answer is yes.
+func (r *remote) confirm(format string, args ...any) error {
+	_, _ = fmt.Fprint(r.Err, harmless(fmt.Sprintf(format, args...)), " [y/N] ")
+	line, err := await(r.ctx, func() (string, error) { return bufio.NewReader(r.In).ReadString('\n') })
+	if err != nil {
+		r.note("") // Ctrl-C and Ctrl-D leave the line open
+	} else if answer := strings.ToLower(strings.TrimSpace(line)); answer == "y" || answer == "yes" {
+		return nil
+	}
+	return errDeclined
+}
+
+// await returns what a read of standard input does, unless ctx ends first. Such a
+// read cannot be interrupted, so it then ends with the process.
+func await[T any](ctx context.Context, read func() (T, error)) (zero T, _ error) {
+	var (
+		value T
+		err   error
+		done  = make(chan struct{})
+	)
+	go func() {
+		defer close(done)
+		value, err = read()
+	}()
+	select {
+	case <-done:
+		return value, err
+	case <-ctx.Done():
+		return zero, ctx.Err()
+	}
+}

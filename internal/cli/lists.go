@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+// get asks the node a question.
+func get[Answer any](r *remote, path string, query url.Values) (Answer, error) {
+	return api.Call[Answer](r.ctx, r.client, http.MethodGet, path, query, nil)
+}
+
+// list joins the pages of a list, up to limit items; 0 is all.
+func list[T any](r *remote, path string, query url.Values, limit uint) (all api.Page[T], err error) {
+	all.Items = []T{}
+	for {
+		size := uint(api.MaxLimit)
+		if limit > 0 {
+			size = min(size, limit-uint(len(all.Items)))
+		}
+		query.Set("limit", strconv.FormatUint(uint64(size), 10))
+		page, err := get[api.Page[T]](r, path, query)
+		all.Items, all.Total, all.Next = append(all.Items, page.Items...), page.Total, page.Next
+		if err != nil || page.Next == "" || uint(len(all.Items)) == limit {
+			return all, err
+		}
+		query.Set("cursor", page.Next)
+	}
+}
+
+// showList prints a list with a row for each item, or if it has none, a hint.
+func showList[T any](r *remote, p api.Page[T], t *table, row func(T) []any, whenEmpty string) {
+	r.show(p, func() {
+		if len(p.Items) == 0 {
+			r.note("%s", whenEmpty)
+			return
+		}
+		for _, item := range p.Items {
+			t.add(row(item)...)
+		}
+		if r.print(t); p.Next != "" {
+			r.note("Showing %d of %d; --limit 0 shows all.", len(p.Items), p.Total)
+		}
+	})
+}
+
+func limitFlag(cmd *cobra.Command, initial uint) *uint {
+	return cmd.Flags().Uint("limit", initial, "show at most `N`; 0 is all")
+}
+
+// searchOf returns the query for a list's optional argument, and what to say if the
+// list is empty.
+func searchOf(args []string, whenNone string) (query url.Values, whenEmpty string) {
+	if len(args) == 0 {
+		return url.Values{}, whenNone
+	}
+	return url.Values{"search": {args[0]}}, "No name contains " + strconv.Quote(args[0]) + "."
+}
+
+// completeNames offers the names in one of the node's lists.
+func completeNames(path string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, _ []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+		defer cancel()
+		client, err := clientOf(cmd)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		query := url.Values{"prefix": {prefix}}
+		if path == "/topics" && prefix != "" {
+			query.Set("all", "true")
+		}
+		// Without a node there is nothing to offer, and nowhere to say so.
+		page, _ := list[struct{ Name string }](&remote{ctx: ctx, client: client}, path, query, api.MaxLimit)
+		for _, item := range page.Items {
+			names = append(names, item.Name)
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// completeFirst is completeNames for a command's first argument only.
+func completeFirst(path string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return completeNames(path)(cmd, args, prefix)
+	}
+}
+
+func completeWords(words ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+}

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+func groupResetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "reset NAME",
+		Short: "Move a group back or forward in a topic",
+		Long: `Move a group back or forward in a topic. Its consumers follow while they run.
+
+A time is ` + timeForms + `.`,
+		Example: `  gantry group reset billing --topic orders --to earliest
+  gantry group reset billing --topic orders --to 2h --dry-run
+  gantry group reset billing --topic orders --queue 3 --offset 1042`,
+		Args: takes, ValidArgsFunction: completeFirst("/groups"),
+	}
+	var (
+		req api.ResetRequest
+		to  *string
+	)
+	cmd.Flags().StringVar(&req.Topic, "topic", "", "`name` of the topic (default: the only one that the group reads)")
+	cmd.Flags().Var(optional(&to, "place", parsePlace), "to", "earliest, latest, or a time")
+	cmd.Flags().Var(optionalNumber(&req.Offset), "offset", "offset to go on from, in place of --to")
+	cmd.Flags().Var(optionalNumber(&req.Queue), "queue", "move in this queue only")
+	completeFlag(cmd, "topic", completeNames("/topics"))
+	completeFlag(cmd, "to", completeWords(api.Earliest, api.Latest))
+	dryRun := dryRunFlag(cmd)
+	return remoteCommand(cmd, func(r *remote, args []string) (err error) {
+		switch {
+		case (to == nil) == (req.Offset == nil):
+			return misuse(cmd, errors.New("say where to with either --to or --offset"))
+		case to != nil:
+			req.To = *to
+		case req.Queue == nil:
+			return misuse(cmd, errors.New("each queue has its own offsets, so --offset needs --queue"))
+		}
+		if req.Topic == "" {
+			if req.Topic, err = r.onlyTopicOf(args[0]); err != nil {
+				return err
+			}
+		}
+		result, err := api.Call[api.ResetResult](r.ctx, r.client, http.MethodPost, api.GroupPath(args[0])+"/reset", api.DryRun(*dryRun), req)
+		if err == nil {
+			r.show(result, func() { r.printReset(args[0], req.Topic, result) })
+		}
+		return err
+	})
+}
+
+func (r *remote) onlyTopicOf(name string) (string, error) {
+	group, err := get[api.GroupDetail](r, api.GroupPath(name), nil)
+	if err != nil {
+		return "", err
+	}
+	if len(group.Topics) != 1 {
+		return "", fmt.Errorf("group %s reads %s, so name one with --topic", name, counted(len(group.Topics), "topic"))
+	}
+	return group.Topics[0], nil
+}
+
+func (p *printer) printReset(group, topic string, result api.ResetResult) {
+	var again, skipped int64
+	moves := newTable("QUEUE", "FROM", "TO", "LAG")
+	for _, m := range result.Moves {
+		again, skipped = again+max(0, m.From-m.To), skipped+max(0, m.To-m.From)
+		moves.add(m.Queue, m.From, m.To, m.Lag)
+	}
+	p.sayDone(result.Result, "reset", "group %s in topic %s: %s to read again, %d skipped", group, topic, counted(again, "message"), skipped)
+	p.section(moves)
+}

@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+const (
+	resizePollInterval = 250 * time.Millisecond
+	// While a resize waits for the same things, its counts are shown this often.
+	resizeReportInterval = 5 * time.Second
+)
+
+func topicResizeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "resize NAME",
+		Short: "Change a topic's number of queues, losing nothing",
+		Long: `Change a topic's number of queues, and follow that until it is done. A shrink
+stops writes to the retiring queues, and removes them once every group has read
+them. The node carries it out, so it goes on after Ctrl-C and after a restart.
+
+Given only the name, it follows the resize that is under way.`,
+		Example: `  gantry topic resize orders --queues 4
+  gantry topic resize orders --no-wait
+  gantry topic resize orders --force --dry-run
+  gantry topic resize orders --cancel`,
+		Args: takes, ValidArgsFunction: completeFirst("/topics"),
+	}
+	var req api.ResizeRequest
+	countFlags(cmd, &req.WantedCounts, "new number of queues on each broker")
+	noWait := cmd.Flags().Bool("no-wait", false, "show the status once, and do not follow it")
+	cmd.Flags().BoolVar(&req.Cancel, "cancel", false, "go back to the count from before the resize that is under way")
+	cmd.Flags().BoolVar(&req.Force, "force", false, "give up the unread messages in the retiring queues")
+	cmd.Flags().BoolVar(&req.AcceptReorder, "accept-reorder", false, "resize an ordered topic even where its order cannot be kept")
+	dryRun := dryRunFlag(cmd)
+	return remoteCommand(cmd, func(r *remote, args []string) error {
+		if req == (api.ResizeRequest{}) {
+			return r.resizeStatus(args[0], !*noWait && !*dryRun)
+		}
+		return r.resize(args[0], req, *dryRun, !*noWait && !*dryRun)
+	})
+}
+
+func (r *remote) resize(name string, req api.ResizeRequest, dryRun, follow bool) error {
+	result, err := r.changeTopic(http.MethodPost, api.TopicPath(name)+"/resize", dryRun, req)
+	if err != nil {
+		return err
+	}
+	r.commentary().sayResized(name, req, result)
+	if result.ResizeStatus != nil && follow {
+		topic, err := r.followResize(name, result.After.Resize)
+		if err != nil {
+			return err
+		}
+		result.After, result.ResizeStatus = &topic.Topic, nil
+	} else if result.ResizeStatus != nil && !dryRun {
+		r.note("To follow it: gantry topic resize %s", name)
+	}
+	r.showJSON(result)
+	return nil
+}
+
+func (p *printer) sayResized(name string, req api.ResizeRequest, result api.TopicResult) {
+	status := result.ResizeStatus
+	switch {
+	case status == nil && !result.Changed:
+		p.say("Nothing to resize in topic %s", name)
+	case status == nil && req.Cancel:
+		p.sayDone(result.Result, "cancel", "the resize of topic %s, leaving %s", name, countsText(result.After.Counts))
+	case status == nil:
+		givenUp := when(req.Force, ", giving up "+counted(result.Dropped, "unread message"), "")
+		p.sayDone(result.Result, "resize", "topic %s to %s%s", name, countsText(result.After.Counts), givenUp)
+	case !result.Changed:
+		p.sayResizing(result.After, status)
+	default:
+		p.sayDone(result.Result, "start", "resizing topic %s to %s: %s", name, countsText(result.After.Resize.To), status.Waiting)
+		if req.Force {
+			p.warn("what is unread in the retiring queues once routes have aged out is given up; now that is " + counted(status.Unread, "message"))
+		}
+	}
+}
+
+func (p *printer) sayResizing(t *api.Topic, status *api.ResizeStatus) {
+	p.say("Topic %s is being resized to %s: %s", t.Name, countsText(t.Resize.To), status.Waiting)
+}
+
+func (r *remote) resizeStatus(name string, follow bool) error {
+	topic, err := get[api.TopicDetail](r, api.TopicPath(name), nil)
+	switch {
+	case err != nil:
+		return err
+	case topic.Resize == nil:
+		r.commentary().say("Topic %s has %s, and is not being resized", name, countsText(topic.Counts))
+	default:
+		r.commentary().sayResizing(&topic.Topic, topic.ResizeStatus)
+	}
+	if topic.Resize != nil && follow {
+		if topic, err = r.followResize(name, topic.Resize); err != nil {
+			return err
+		}
+	}
+	r.showJSON(topic)
+	return nil
+}
+
+// followResize reports on a resize until it is over, and fails if it ends elsewhere
+// than it was heading.
+func (r *remote) followResize(name string, resize *api.Resize) (api.TopicDetail, error) {
+	r.note("Following it; Ctrl-C leaves it running.")
+	progress := progressReport{printer: r.printer}
+	for {
+		topic, err := get[api.TopicDetail](r, api.TopicPath(name), nil)
+		switch {
+		case r.ctx.Err() != nil:
+			return topic, errors.New("the resize goes on. Follow it with 'gantry topic resize " + name + "', or add --cancel or --force")
+		case err != nil:
+			return topic, err
+		case topic.Resize == nil && topic.Counts != resize.To:
+			return topic, fmt.Errorf("the resize was cancelled or replaced: topic %s has %s", name, countsText(topic.Counts))
+		case topic.Resize == nil:
+			return topic, r.sayResizeOver(topic)
+		}
+		progress.update(topic)
+		select {
+		case <-time.After(resizePollInterval):
+		case <-r.ctx.Done():
+		}
+	}
+}
+
+// sayResizeOver adds the audit trail's note on the last step, which for a forced
+// shrink has the number of messages that were given up.
+func (r *remote) sayResizeOver(t api.TopicDetail) error {
+	trail, err := list[api.Event](r, "/audit", url.Values{"subject": {t.Name}, "action": {"topic"}, "refused": {"false"}}, 1)
+	var note string
+	if len(trail.Items) > 0 && trail.Items[0].Action == "topic.resize" {
+		note = trail.Items[0].Message
+	}
+	r.commentary().say("%s", joined(": ", fmt.Sprintf("Resized topic %s to %s", t.Name, countsText(t.Counts)), note))
+	return err
+}
+
+// A progressReport prints a line when a resize begins to wait for something else,
+// and now and then while only its counts change.
+type progressReport struct {
+	*printer
+	cause, line string
+	shownAt     time.Time
+}
+
+func (p *progressReport) update(t api.TopicDetail) {
+	status := t.ResizeStatus
+	cause := fmt.Sprint(t.Resize.Phase, status.SettlesAt.IsZero(), status.Unread > 0)
+	for _, g := range status.HeldBy {
+		cause += fmt.Sprint(" ", g.Group, g.Online)
+	}
+	switch {
+	case p.cause == "": // the caller has just said it
+	case cause != p.cause || status.Waiting != p.line && time.Since(p.shownAt) >= resizeReportInterval:
+		p.note("  %s: %s", t.Resize.Phase, status.Waiting)
+	default:
+		return
+	}
+	p.cause, p.line, p.shownAt = cause, status.Waiting, time.Now()
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"math"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+const tailWaitSeconds = "20"
+
+func tailCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tail TOPIC",
+		Short: "Print a topic's latest messages, and new ones as they come",
+		Long: `Print a topic's latest messages, and new ones as they come until Ctrl-C. It moves
+no group. Each line has the time, QUEUE@OFFSET, the tag, the key and the body;
+with -o json, each is an object that has everything.
+
+A time is ` + timeForms + `.`,
+		Example: `  gantry tail orders
+  gantry tail orders --from earliest --no-follow -o json
+  gantry tail orders --from latest --count 1 --headers`,
+		Args: takes, ValidArgsFunction: completeFirst("/topics"),
+	}
+	var (
+		from  *string
+		queue *int32
+		t     tail
+	)
+	last := cmd.Flags().UintP("last", "n", 10, "start `N` messages before the end, up to 1000")
+	cmd.Flags().Var(optional(&from, "place", parsePlace), "from", "start at earliest, latest, or a time")
+	cmd.Flags().Var(optionalNumber(&queue), "queue", "read this queue only")
+	cmd.Flags().UintVar(&t.count, "count", 0, "stop after `N` messages")
+	cmd.Flags().BoolVar(&t.stopAtEnd, "no-follow", false, "stop at the end of the topic")
+	cmd.Flags().BoolVar(&t.headers, "headers", false, "also print ids and headers")
+	completeFlag(cmd, "from", completeWords(api.Earliest, api.Latest))
+	return remoteCommand(cmd, func(r *remote, args []string) error {
+		query := url.Values{}
+		if t.count == 0 {
+			t.count = math.MaxUint
+		}
+		switch {
+		case from != nil && cmd.Flag("last").Changed:
+			return misuse(cmd, errors.New("start with either --from or --last"))
+		case *last > api.MaxLimit:
+			return fmt.Errorf("--last goes back %d messages at most; for more, use --from", api.MaxLimit)
+		case from != nil:
+			query.Set("from", *from)
+		case *last == 0:
+			query.Set("from", api.Latest)
+		case t.stopAtEnd: // even if a producer keeps moving the end
+			t.count = min(t.count, *last)
+			fallthrough
+		default:
+			query.Set("last", fmt.Sprint(*last))
+		}
+		if queue != nil {
+			query.Set("queue", fmt.Sprint(*queue))
+		}
+		return t.run(r, args[0], query)
+	})
+}
+
+type tail struct {
+	count     uint // still to be printed
+	stopAtEnd bool
+	headers   bool
+}
+
+func (t *tail) run(r *remote, topic string, query url.Values) error {
+	for first := true; t.count > 0 && r.failed == nil; first = false {
+		query.Set("limit", fmt.Sprint(min(t.count, api.MaxLimit)))
+		read, err := get[api.Messages](r, api.TopicPath(topic)+"/messages", query)
+		if r.ctx.Err() != nil && !t.stopAtEnd {
+			return nil // that is how following ends
+		} else if err != nil {
+			return err
+		}
+		for _, m := range read.Items {
+			r.showLine(m, "%s", t.line(m))
+		}
+		if len(read.Items) == 0 && first {
+			r.note("%s", when(t.stopAtEnd, "There are no such messages.", "Waiting for messages; Ctrl-C stops."))
+		}
+		if t.count -= uint(len(read.Items)); !t.stopAtEnd {
+			query.Set("wait", tailWaitSeconds)
+		} else if len(read.Items) == 0 {
+			break
+		}
+		query.Set("cursor", read.Next)
+	}
+	return nil
+}
+
+func (t *tail) line(m api.Message) string {
+	var notes []string
+	note := func(name, value string) { notes = append(notes, when(value != "", name+"="+value, "")) }
+	note("tag", m.Tag)
+	note("key", textOf(m.Key, m.KeyBase64))
+	if t.headers {
+		note("id", m.ID)
+		for _, h := range m.Headers {
+			notes = append(notes, h.Name+"="+textOf(h.Value, h.ValueBase64))
+		}
+	}
+	body := textOf(m.Body, m.BodyBase64)
+	if m.Compression != "" {
+		body = fmt.Sprintf("(%s of %s; %s)", counted(len(api.Bytes(m.Body, m.BodyBase64)), "byte"), m.Compression, m.BodyError)
+	}
+	return joined("  ", m.StoredAt.Local().Format(time.DateTime+".000"), fmt.Sprintf("%d@%d", m.Queue, m.Offset), joined(" ", notes...), body)
+}
+
+func textOf(text *string, binary []byte) string {
+	if binary != nil {
+		return "base64:" + base64.StdEncoding.EncodeToString(binary)
+	}
+	return string(api.Bytes(text, nil))
+}

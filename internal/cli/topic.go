@@ -1,0 +1,154 @@
+package cli
+
+import (
+	"errors"
+	"net/http"
+	"reflect"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+func topicCommand() *cobra.Command {
+	return family(&cobra.Command{
+		Use:     "topic",
+		Aliases: []string{"topics"},
+		Short:   "Create, inspect, resize and delete topics",
+		Example: `  gantry topic create orders --queues 8 --owner checkout
+  gantry topic list`,
+	}, topicCreateCommand(), topicListCommand(), topicDescribeCommand(), topicUpdateCommand(), topicResizeCommand(),
+		topicPurgeCommand(), topicDeleteCommand(), topicUnknownCommand())
+}
+
+func topicCreateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Create a topic",
+		Example: `  gantry topic create orders --queues 8
+  gantry topic create payments --queues 16 --ordered --owner billing --label tier=1 --retention 30d`,
+		Args: takes, ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var topic api.NewTopic
+	countFlags(cmd, &topic.WantedCounts, "number of queues on each broker (default 8)")
+	topicFlags(cmd, &topic.TopicSettings)
+	dryRun := dryRunFlag(cmd)
+	return remoteCommand(cmd, func(r *remote, args []string) error {
+		topic.Name = args[0]
+		result, err := r.changeTopic(http.MethodPost, "/topics", *dryRun, topic)
+		if err == nil {
+			r.show(result, func() {
+				r.sayDone(result.Result, "create", "topic %s with %s", topic.Name, countsText(result.After.Counts))
+			})
+		}
+		return err
+	})
+}
+
+func topicUpdateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "update NAME",
+		Short: "Change a topic's settings",
+		Long: `Change the settings that are named, and leave the others. An empty value unsets
+one. To change the number of queues, use 'gantry topic resize'.`,
+		Example: `  gantry topic update orders --owner checkout --retention 7d
+  gantry topic update orders --label tier= --permission r --dry-run`,
+		Args: takes, ValidArgsFunction: completeFirst("/topics"),
+	}
+	var settings api.TopicSettings
+	topicFlags(cmd, &settings)
+	cmd.Flags().Var(parsedFlag{"N", func(string) error { return errors.New("use 'gantry topic resize' for that") }}, "queues", "")
+	cmd.Flag("queues").Hidden = true
+	dryRun := dryRunFlag(cmd)
+	return remoteCommand(cmd, func(r *remote, args []string) error {
+		if reflect.ValueOf(settings).IsZero() {
+			return misuse(cmd, errors.New("name a setting to change, such as --owner"))
+		}
+		result, err := r.changeTopic(http.MethodPatch, api.TopicPath(args[0]), *dryRun, settings)
+		if err == nil {
+			lines := func() []string { return differences(topicSettings(result.Before), topicSettings(result.After)) }
+			r.show(result, func() { r.sayUpdated(result.Result, "topic "+args[0], lines) })
+		}
+		return err
+	})
+}
+
+func topicPurgeCommand() *cobra.Command {
+	return droppingCommand("purge", http.MethodPost, "/purge", &cobra.Command{
+		Use:   "purge NAME",
+		Short: "Drop all of a topic's messages",
+		Long: `Drop all of a topic's messages, read or not. The topic stays, and offsets go on
+from where they were. The policy judges this as a delete.`,
+		Example: `  gantry topic purge orders --dry-run
+  gantry topic purge %DLQ%billing --yes`,
+	})
+}
+
+func topicDeleteCommand() *cobra.Command {
+	return droppingCommand("delete", http.MethodDelete, "", &cobra.Command{
+		Use:        "delete NAME",
+		SuggestFor: []string{"rm", "remove", "drop"},
+		Short:      "Delete a topic with its messages and offsets",
+		Example: `  gantry topic delete order_topc --dry-run
+  gantry topic delete order_topc --yes`,
+	})
+}
+
+// droppingCommand completes a command that gives up a topic's messages.
+func droppingCommand(verb, method, suffix string, cmd *cobra.Command) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = takes, completeFirst("/topics")
+	yes, dryRun := yesFlag(cmd), dryRunFlag(cmd)
+	return remoteCommand(cmd, func(r *remote, args []string) error {
+		name, path := args[0], api.TopicPath(args[0])+suffix
+		if !*yes && !*dryRun && r.interactive() {
+			foreseen, err := api.Call[api.TopicResult](r.ctx, r.client, method, path, api.DryRun(true), nil)
+			if err == nil {
+				err = r.confirm("Really %s topic %s, giving up %s?", verb, name, counted(foreseen.Dropped, "message"))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		result, err := r.changeTopic(method, path, *dryRun, nil)
+		if err == nil {
+			r.show(result, func() {
+				r.sayDone(result.Result, verb, "topic %s, giving up %s", name, counted(result.Dropped, "message"))
+			})
+		}
+		return err
+	})
+}
+
+// changeTopic asks for a change, and prints the warnings that come with it.
+func (r *remote) changeTopic(method, path string, dryRun bool, body any) (api.TopicResult, error) {
+	result, err := api.Call[api.TopicResult](r.ctx, r.client, method, path, api.DryRun(dryRun), body)
+	for _, f := range result.Findings {
+		r.warn(f.String())
+	}
+	r.warn(result.Warnings...)
+	return result, err
+}
+
+func countFlags(cmd *cobra.Command, counts *api.WantedCounts, usage string) {
+	cmd.Flags().Var(optionalNumber(&counts.Queues), "queues", usage)
+	cmd.Flags().Var(optionalNumber(&counts.ReadQueues), "read-queues", "number that consumers read, if it is to differ")
+}
+
+func topicFlags(cmd *cobra.Command, s *api.TopicSettings) {
+	f := cmd.Flags()
+	f.Var(optionalText(&s.Owner), "owner", "who answers for the topic")
+	f.Var(optionalText(&s.Description), "description", "what it is for")
+	f.Var(pairsInto(&s.Labels), "label", "set a label; repeat for more")
+	f.Var(optional(&s.Retention, "duration", parseRetention), "retention", "how long messages are kept, such as 72h or 30d; 'default' is the node's")
+	optionalSwitch(f, &s.Ordered, "ordered", "keep each key's order across a resize")
+	f.Var(optional(&s.Permission, "rw|r|w|none", parsePermission), "permission", "whether consumers may read and producers write")
+	f.Var(pairsInto(&s.Attributes), "attribute", "set an attribute, such as message.type=FIFO; repeat for more")
+	completeFlag(cmd, "permission", completeWords("rw", "r", "w", "none"))
+}
+
+func parseRetention(text string) (d api.Duration, err error) {
+	if text != "default" {
+		err = d.UnmarshalText([]byte(text))
+	}
+	return d, err
+}

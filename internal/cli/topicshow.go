@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gantrymq/gantry/internal/api"
+)
+
+func topicListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list [TEXT]",
+		Aliases: []string{"ls"},
+		Short:   "List the topics, or those whose name contains a text",
+		Example: `  gantry topic list
+  gantry topic list DLQ --all`,
+		Args: takes, ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	all := cmd.Flags().BoolP("all", "a", false, "also list system, retry and dead-letter topics")
+	limit := limitFlag(cmd, 0)
+	return remoteCommand(cmd, func(r *remote, args []string) error {
+		query, whenEmpty := searchOf(args, "There are no topics yet. Create one with: gantry topic create NAME --queues 8")
+		query.Set("all", fmt.Sprint(*all))
+		topics, err := list[api.TopicSummary](r, "/topics", query, *limit)
+		if err == nil {
+			showList(r, topics, newTable("NAME", "QUEUES", "MESSAGES", "OWNER", "NOTES"), topicRow, whenEmpty)
+		}
+		return err
+	})
+}
+
+func topicRow(t api.TopicSummary) []any {
+	queues := when(t.ReadQueues != t.Queues, counted(t.ReadQueues, "read queue"), "")
+	if t.Resize != nil {
+		queues = fmt.Sprintf("resizing from %d to %s", max(t.Resize.From.Queues, t.Resize.From.ReadQueues), countsText(t.Resize.To))
+	}
+	permission := permissionText(t.Permission &^ 1)
+	notes := joined(", ",
+		when(t.Kind != api.KindUser, t.Kind, ""), when(t.LikelyTypoOf != "", "likely typo of "+t.LikelyTypoOf, ""), queues,
+		when(t.Ordered, "ordered", ""), map[string]string{"r": "read-only", "w": "write-only", "none": "closed"}[permission])
+	return []any{t.Name, t.Queues, t.Messages, cmp.Or(t.Owner, none), notes}
+}
+
+func topicDescribeCommand() *cobra.Command {
+	return remoteCommand(&cobra.Command{
+		Use:        "describe NAME",
+		SuggestFor: []string{"show", "get", "info", "status"},
+		Short:      "Show a topic's settings, queues and groups",
+		Example:    "  gantry topic describe orders",
+		Args:       takes, ValidArgsFunction: completeFirst("/topics"),
+	}, func(r *remote, args []string) error {
+		topic, err := get[api.TopicDetail](r, api.TopicPath(args[0]), nil)
+		if err == nil {
+			r.show(topic, func() { r.printTopic(topic) })
+		}
+		return err
+	})
+}
+
+func (p *printer) printTopic(t api.TopicDetail) {
+	fields := newTable()
+	fields.field("Name", t.Name+when(t.Kind != api.KindUser, " (a "+t.Kind+" topic)", ""))
+	for _, s := range topicSettings(&t.Topic) {
+		fields.field(s.name, when(s.name == "Retention" && s.value == "", t.KeptFor.String()+" (the node's)", s.value))
+	}
+	fields.field("Created", stampText(t.CreatedAt, t.CreatedBy))
+	fields.field("Messages", fmt.Sprint(t.Messages))
+	if t.Resize != nil && t.ResizeStatus != nil {
+		fields.field("Resize", "started "+stampText(t.Resize.StartedAt, t.Resize.StartedBy)+"; "+t.ResizeStatus.Waiting)
+	}
+	p.print(fields)
+
+	queues := newTable("QUEUE", "MESSAGES", "MIN OFFSET", "NEXT OFFSET", "LAST STORED", "")
+	for _, q := range t.QueueStates {
+		use := when(q.Queue >= t.Queues, "not written", when(q.Queue >= t.ReadQueues, "not read", ""))
+		queues.add(q.Queue, q.NextOffset-q.MinOffset, q.MinOffset, q.NextOffset, timeText(q.LastStoredAt), use)
+	}
+	p.section(queues)
+
+	groups := newTable("GROUP", "UNREAD", "STATE")
+	for _, g := range t.Groups {
+		groups.add(g.Group, g.Unread, when(g.Broadcast, "broadcasting", when(g.Online, "online", "offline")))
+	}
+	p.section(groups)
+}
+
+func topicUnknownCommand() *cobra.Command {
+	return remoteCommand(&cobra.Command{
+		Use:   "unknown",
+		Short: "List the names that clients have looked up in vain",
+		Long: `List the names that clients have asked the route of since the node started, and
+that no topic has. A consumer's typo shows nowhere else.`,
+		Example: "  gantry topic unknown",
+		Args:    takes, ValidArgsFunction: cobra.NoFileCompletions,
+	}, func(r *remote, _ []string) error {
+		query, whenEmpty := searchOf(nil, "No client has looked up a topic that does not exist.")
+		unknown, err := list[api.UnknownTopic](r, "/unknown-topics", query, 0)
+		if err != nil {
+			return err
+		}
+		slices.SortStableFunc(unknown.Items, func(a, b api.UnknownTopic) int { return b.LastAt.Compare(a.LastAt) })
+		showList(r, unknown, newTable("NAME", "LOOKUPS", "LAST AT", "LAST FROM", "DID YOU MEAN"), func(t api.UnknownTopic) []any {
+			return []any{t.Name, t.Lookups, timeText(t.LastAt), t.LastHost, t.DidYouMean}
+		}, whenEmpty)
+		return nil
+	})
+}

@@ -1,0 +1,64 @@
+package httpapi
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/gantrymq/gantry/internal/admin"
+	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/catalog"
+)
+
+func groupOf(name string, s *catalog.GroupSettings) *api.Group {
+	if s == nil {
+		return nil
+	}
+	return &api.Group{
+		Name: name, Consume: s.Consume, Broadcast: s.Broadcast, Notify: s.Notify, SkipConflicts: s.SkipConflicts,
+		RetryQueues: s.RetryQueues, MaxRetries: s.MaxRetries,
+	}
+}
+
+func groupResultOf(in Change, name string, r admin.GroupResult) api.GroupResult {
+	return api.GroupResult{
+		Result: api.Result{Changed: r.Action != "", DryRun: in.DryRun, Warnings: r.Warnings},
+		Before: groupOf(name, r.Before), After: groupOf(name, r.After),
+	}
+}
+
+func groupSummaryOf(d admin.GroupDetail) api.GroupSummary {
+	return api.GroupSummary{
+		Group: *groupOf(d.Name, &d.GroupSettings), CreatedAt: d.CreatedAt, CreatedBy: api.Origin(d.CreatedBy),
+		Online: len(d.Members), Topics: append([]string{}, d.Topics...), Backlog: backlogOf(d.Backlog), Problems: each(d.Problems, problemOf),
+	}
+}
+
+func backlogOf(b admin.Backlog) api.Backlog {
+	return api.Backlog{Lag: b.Lag, OldestAt: b.OldestAt.UTC()}
+}
+
+func problemOf(p broker.Problem) api.Problem {
+	return api.Problem{Kind: p.Kind, Topic: p.Topic, Clients: p.Clients, Message: p.Text}
+}
+
+func memberOf(m *broker.Member) api.Member {
+	subscriptions := each(slices.Sorted(maps.Keys(m.Subscriptions)), func(topic string) api.Subscription {
+		sub := api.Subscription{Topic: topic, Filter: m.Subscriptions[topic].Expression}
+		if err := m.Subscriptions[topic].Err; err != nil {
+			sub.Error = err.Error()
+		}
+		return sub
+	})
+	return api.Member{ClientID: m.ClientID, Address: m.Address, Language: m.Language, Broadcast: m.Broadcast, Subscriptions: subscriptions}
+}
+
+func progressOf(q admin.QueueLag) api.Progress {
+	return api.Progress{
+		Topic: q.Queue.Topic, Queue: q.Queue.Index, Offset: q.Committed, NextOffset: q.State.Next, Backlog: backlogOf(q.Backlog), Held: q.Held,
+	}
+}
+
+func moveOf(m admin.Move) api.Move {
+	return api.Move{Queue: m.Queue.Index, From: m.Committed, To: m.To, Lag: max(0, m.State.Next-m.To)}
+}

@@ -1,0 +1,96 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/gantrymq/gantry/internal/admin"
+	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+func (s *server) groupRoutes() {
+	route(s, "GET /groups", huma.Operation{OperationID: "listGroups", Summary: "List groups by name, with their lag"}, s.listGroups)
+	route(s, "POST /groups", huma.Operation{OperationID: "createGroup", Summary: "Create a group"}, s.createGroup)
+	route(s, "GET /groups/{group}", huma.Operation{OperationID: "describeGroup", Summary: "Describe a group"}, s.describeGroup)
+	route(s, "PATCH /groups/{group}", huma.Operation{OperationID: "updateGroup", Summary: "Change a group's settings"}, s.updateGroup)
+	route(s, "DELETE /groups/{group}", huma.Operation{OperationID: "deleteGroup", Summary: "Delete a group and its offsets"}, s.deleteGroup)
+	route(s, "POST /groups/{group}/reset", huma.Operation{OperationID: "resetGroup", Summary: "Move a group within a topic"}, s.resetGroup)
+}
+
+// OfGroup is part of the input of every route under a group.
+type OfGroup struct {
+	Group string `path:"group"`
+}
+
+// GroupChange is the input of a route that changes a group, without the body.
+type GroupChange struct {
+	OfGroup
+	Change
+}
+
+func (s *server) listGroups(ctx context.Context, in *ByName) (api.Page[api.GroupSummary], error) {
+	page, err := s.Admin.ListGroups(origin(ctx), in.query())
+	return pageOf(page, groupSummaryOf), err
+}
+
+func (s *server) describeGroup(ctx context.Context, in *OfGroup) (api.GroupDetail, error) {
+	d, err := s.Admin.DescribeGroup(origin(ctx), in.Group)
+	if err != nil {
+		return api.GroupDetail{}, err
+	}
+	return api.GroupDetail{GroupSummary: groupSummaryOf(d), Members: each(d.Members, memberOf), Offsets: each(d.Queues, progressOf)}, nil
+}
+
+func (s *server) createGroup(ctx context.Context, in *struct {
+	Change
+	Body api.NewGroup
+}) (api.GroupResult, error) {
+	r, err := s.Admin.CreateGroup(in.request(ctx), in.Body.Name, editOf(in.Body.GroupSettings))
+	return groupResultOf(in.Change, in.Body.Name, r), err
+}
+
+func (s *server) updateGroup(ctx context.Context, in *struct {
+	GroupChange
+	Body api.GroupSettings
+}) (api.GroupResult, error) {
+	r, err := s.Admin.UpdateGroup(in.request(ctx), in.Group, editOf(in.Body))
+	return groupResultOf(in.Change, in.Group, r), err
+}
+
+func (s *server) deleteGroup(ctx context.Context, in *GroupChange) (api.GroupResult, error) {
+	r, err := s.Admin.RemoveGroup(in.request(ctx), in.Group)
+	return groupResultOf(in.Change, in.Group, r), err
+}
+
+func (s *server) resetGroup(ctx context.Context, in *struct {
+	GroupChange
+	Body api.ResetRequest
+}) (result api.ResetResult, err error) {
+	reset := admin.Reset{Group: in.Group, Topic: in.Body.Topic, Queue: in.Body.Queue, Offset: in.Body.Offset}
+	if (in.Body.To == "") == (in.Body.Offset == nil) {
+		err = refusal.Invalid.Errorf("a reset takes either to or offset")
+	} else if in.Body.To != "" {
+		reset.Time, err = parsePlace("to", in.Body.To)
+	}
+	if err != nil {
+		return result, err
+	}
+	moves, err := s.Admin.ResetOffsets(in.request(ctx), reset)
+	// Even a reset to where the group is has an effect, on members that have read ahead.
+	return api.ResetResult{Result: api.Result{Changed: true, DryRun: in.DryRun}, Moves: each(moves, moveOf)}, err
+}
+
+func editOf(asked api.GroupSettings) func(*catalog.GroupSettings) {
+	return func(s *catalog.GroupSettings) {
+		s.Consume = *cmp.Or(asked.Consume, &s.Consume)
+		s.Broadcast = *cmp.Or(asked.Broadcast, &s.Broadcast)
+		s.Notify = *cmp.Or(asked.Notify, &s.Notify)
+		s.SkipConflicts = *cmp.Or(asked.SkipConflicts, &s.SkipConflicts)
+		s.RetryQueues = *cmp.Or(asked.RetryQueues, &s.RetryQueues)
+		s.MaxRetries = *cmp.Or(asked.MaxRetries, &s.MaxRetries)
+	}
+}

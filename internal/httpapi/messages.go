@@ -1,0 +1,105 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/gantrymq/gantry/internal/admin"
+	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+func (s *server) messageRoutes() {
+	route(s, "POST /topics/{topic}/messages", huma.Operation{
+		OperationID: "sendMessage", Summary: "Send a message",
+		// Room for the largest body in base64, or as text that is half escapes.
+		MaxBodyBytes: 2*s.MaxMessageBytes + 1<<20, BodyReadTimeout: time.Minute,
+	}, s.sendMessage)
+	route(s, "GET /topics/{topic}/messages", huma.Operation{OperationID: "readMessages", Summary: "Read messages, as no group"}, s.readMessages)
+}
+
+func (s *server) sendMessage(ctx context.Context, in *struct {
+	OfTopic
+	Body api.NewMessage
+}) (api.Receipt, error) {
+	m := in.Body
+	if (m.Body == nil) == (m.BodyBase64 == nil) {
+		return api.Receipt{}, refusal.Invalid.Errorf("a message takes either body or bodyBase64")
+	}
+	out := admin.Outgoing{Topic: in.Topic, Queue: m.Queue, Key: m.Key, Tag: m.Tag, Body: api.Bytes(m.Body, m.BodyBase64)}
+	for _, h := range m.Headers {
+		if (h.Value == nil) == (h.ValueBase64 == nil) {
+			return api.Receipt{}, refusal.Invalid.Errorf("the header %.80q takes either value or valueBase64", h.Name)
+		}
+		out.Headers = append(out.Headers, message.Header{Name: []byte(h.Name), Value: api.Bytes(h.Value, h.ValueBase64)})
+	}
+	sent, err := s.Admin.Send(origin(ctx), out)
+	return api.Receipt(sent), err
+}
+
+type readInput struct {
+	OfTopic
+	Paging
+	From  string `query:"from" doc:"Start at earliest, which is the default, at latest, or at an RFC 3339 time."`
+	Last  int    `query:"last" minimum:"1" maximum:"1000" doc:"Start this many messages before the end."`
+	Queue int32  `query:"queue" default:"-1" minimum:"-1" doc:"Read one queue; -1 is all."`
+	Wait  int    `query:"wait" minimum:"0" maximum:"60" doc:"If there is no message, wait up to this many seconds for one."`
+}
+
+func (in *readInput) browse() (b admin.Browse, err error) {
+	b = admin.Browse{Topic: in.Topic, Queue: in.Queue, Last: in.Last, Limit: in.Limit, Wait: time.Duration(in.Wait) * time.Second}
+	switch {
+	case in.From != "" && in.Last > 0:
+		err = refusal.Invalid.Errorf("a read starts at either from or last")
+	case in.Cursor != "":
+		position, parseErr := strconv.ParseUint(in.Cursor, 36, 63)
+		if b.Cursor = new(broker.Position(position)); parseErr != nil {
+			err = refusal.Invalid.Errorf("%.80q is not a cursor of messages", in.Cursor)
+		}
+	case in.Last == 0:
+		b.Since, err = parsePlace("from", cmp.Or(in.From, api.Earliest))
+	}
+	return b, err
+}
+
+func (s *server) readMessages(ctx context.Context, in *readInput) (api.Messages, error) {
+	read := api.Messages{Items: []api.Message{}}
+	browse, err := in.browse()
+	if err != nil {
+		return read, err
+	}
+	cursor, err := s.Admin.Browse(ctx, browse, func(m admin.Browsed) { read.Items = append(read.Items, messageOf(m)) })
+	read.Next = strconv.FormatUint(uint64(cursor), 36)
+	return read, err
+}
+
+func messageOf(b admin.Browsed) api.Message {
+	m := api.Message{Receipt: api.Receipt{Queue: b.Queue, Offset: b.Offset}, StoredAt: timeOf(b.StoredAt), ProducedAt: timeOf(b.ProducedAt)}
+	m.Key, m.KeyBase64 = api.Text(b.Key)
+	m.Body, m.BodyBase64 = api.Text(b.Body)
+	if b.Origin.IsValid() {
+		m.Producer = b.Origin.String()
+	}
+	if b.Unopened != nil {
+		m.Compression, m.BodyError = b.Codec.String(), b.Unopened.Error()
+	}
+	for _, h := range b.Headers {
+		header := api.Header{Name: string(h.Name)}
+		switch header.Name {
+		case message.IDHeader:
+			m.ID = string(h.Value)
+		case message.TagHeader:
+			m.Tag = string(h.Value)
+		default:
+			header.Value, header.ValueBase64 = api.Text(h.Value)
+			m.Headers = append(m.Headers, header)
+		}
+	}
+	return m
+}

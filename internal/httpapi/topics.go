@@ -1,0 +1,123 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/gantrymq/gantry/internal/admin"
+	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/refusal"
+)
+
+func (s *server) topicRoutes() {
+	route(s, "GET /topics", huma.Operation{OperationID: "listTopics", Summary: "List topics by name"}, s.listTopics)
+	route(s, "POST /topics", huma.Operation{OperationID: "createTopic", Summary: "Create a topic"}, s.createTopic)
+	route(s, "GET /topics/{topic}", huma.Operation{OperationID: "describeTopic", Summary: "Describe a topic"}, s.describeTopic)
+	route(s, "PATCH /topics/{topic}", huma.Operation{OperationID: "updateTopic", Summary: "Change a topic's settings"}, s.updateTopic)
+	route(s, "DELETE /topics/{topic}", huma.Operation{OperationID: "deleteTopic", Summary: "Delete a topic"}, s.deleteTopic)
+	route(s, "POST /topics/{topic}/resize", huma.Operation{OperationID: "resizeTopic", Summary: "Start, force or cancel a resize"}, s.resizeTopic)
+	route(s, "POST /topics/{topic}/purge", huma.Operation{OperationID: "purgeTopic", Summary: "Drop a topic's messages"}, s.purgeTopic)
+	route(s, "GET /unknown-topics", huma.Operation{OperationID: "listUnknownTopics", Summary: "List failed route look-ups"}, s.listUnknownTopics)
+}
+
+// OfTopic is part of the input of every route under a topic.
+type OfTopic struct {
+	Topic string `path:"topic"`
+}
+
+// TopicChange is the input of a route that changes a topic, without the body.
+type TopicChange struct {
+	OfTopic
+	Change
+}
+
+func (s *server) listTopics(_ context.Context, in *struct {
+	ByName
+	All bool `query:"all" doc:"Also list system, retry and dead-letter topics."`
+}) (api.Page[api.TopicSummary], error) {
+	return pageOf(s.Admin.ListTopics(in.query(), in.All), s.topicSummaryOf), nil
+}
+
+func (s *server) describeTopic(ctx context.Context, in *OfTopic) (api.TopicDetail, error) {
+	d, err := s.Admin.DescribeTopic(origin(ctx), in.Topic)
+	if err != nil {
+		return api.TopicDetail{}, err
+	}
+	return s.topicDetailOf(d), nil
+}
+
+func (s *server) createTopic(ctx context.Context, in *struct {
+	Change
+	Body api.NewTopic
+}) (api.TopicResult, error) {
+	change := changeOf(in.Body.Name, in.Body.WantedCounts, in.Body.TopicSettings)
+	change.MustBeNew = true
+	return s.putTopic(ctx, in.Change, change)
+}
+
+func (s *server) updateTopic(ctx context.Context, in *struct {
+	TopicChange
+	Body api.TopicSettings
+}) (api.TopicResult, error) {
+	change := changeOf(in.Topic, api.WantedCounts{}, in.Body)
+	change.MustExist = true
+	return s.putTopic(ctx, in.Change, change)
+}
+
+func (s *server) resizeTopic(ctx context.Context, in *struct {
+	TopicChange
+	Body api.ResizeRequest
+}) (api.TopicResult, error) {
+	if asks := in.Body.WantedCounts != (api.WantedCounts{}) || in.Body.Force; asks == in.Body.Cancel {
+		return api.TopicResult{}, refusal.Invalid.Errorf("a resize takes either queue counts or force, or else cancel")
+	}
+	change := changeOf(in.Topic, in.Body.WantedCounts, api.TopicSettings{})
+	change.MustExist = true
+	change.ResizeOptions = catalog.ResizeOptions{Force: in.Body.Force, AcceptReorder: in.Body.AcceptReorder, Cancel: in.Body.Cancel}
+	return s.putTopic(ctx, in.Change, change)
+}
+
+func (s *server) putTopic(ctx context.Context, in Change, change catalog.TopicChange) (api.TopicResult, error) {
+	r, err := s.Admin.PutTopic(in.request(ctx), change)
+	return s.topicResultOf(in, r, err)
+}
+
+func (s *server) purgeTopic(ctx context.Context, in *TopicChange) (api.TopicResult, error) {
+	r, err := s.Admin.PurgeTopic(in.request(ctx), in.Topic)
+	return s.topicResultOf(in.Change, r, err)
+}
+
+func (s *server) deleteTopic(ctx context.Context, in *TopicChange) (api.TopicResult, error) {
+	r, err := s.Admin.DeleteTopic(in.request(ctx), in.Topic)
+	if err == nil && r.Action == "" {
+		err = s.Catalog.NoSuchTopic(in.Topic)
+	}
+	return s.topicResultOf(in.Change, r, err)
+}
+
+func (s *server) listUnknownTopics(_ context.Context, in *ByName) (api.Page[api.UnknownTopic], error) {
+	page := admin.PageOf(in.query(), s.Admin.UnknownTopics(), func(t admin.UnknownTopic) string { return t.Name })
+	return pageOf(page, func(t admin.UnknownTopic) api.UnknownTopic {
+		t.FirstAt, t.LastAt = t.FirstAt.UTC(), t.LastAt.UTC()
+		return api.UnknownTopic(t)
+	}), nil
+}
+
+func changeOf(name string, counts api.WantedCounts, settings api.TopicSettings) catalog.TopicChange {
+	change := catalog.TopicChange{
+		Name: name, WriteQueues: counts.Queues, ReadQueues: cmp.Or(counts.ReadQueues, counts.Queues),
+		Perm: (*catalog.Perm)(settings.Permission), Ordered: settings.Ordered, Retention: (*time.Duration)(settings.Retention),
+		Owner: settings.Owner, Description: settings.Description, Labels: settings.Labels,
+	}
+	for _, attribute := range slices.Sorted(maps.Keys(settings.Attributes)) {
+		value := settings.Attributes[attribute]
+		change.Attributes = append(change.Attributes, catalog.AttributeChange{Name: attribute, Value: value, Remove: value == ""})
+	}
+	return change
+}
