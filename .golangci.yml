@@ -50,6 +50,10 @@ linters:
           list-mode: lax
           files: ["**/internal/catalog/**", "!$test"]
           deny: [*admin, *broker, *store]
+        manifest:
+          list-mode: lax
+          files: ["**/internal/manifest/**", "!$test"]
+          deny: [*admin, *broker, *policy, *store, *replica, *commitlog, *statedb]
         broker:
           list-mode: lax
           files: ["**/internal/broker/**", "!$test"]

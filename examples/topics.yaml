@@ -25,7 +25,7 @@ topics:
   # Being retired: closed to producers, still open to readers.
   - name: stock_changes
     queues: 6
-    permission: read
+    permission: r
     owner: warehouse
 
 groups:

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/units"
 )
 
 // A setting is a name and a value as people read them; "" is unset.
@@ -13,7 +14,7 @@ type setting struct{ name, value string }
 
 func topicSettings(t *api.Topic) []setting {
 	return []setting{
-		{"Queues", queuesText(t)}, {"Permission", permissionText(t.Permission)}, {"Ordered", yesNo(t.Ordered)},
+		{"Queues", queuesText(t)}, {"Permission", units.FormatPermission(t.Permission)}, {"Ordered", yesNo(t.Ordered)},
 		{"Retention", t.Retention.String()}, {"Owner", t.Owner}, {"Description", t.Description},
 		{"Labels", pairsText(t.Labels)}, {"Attributes", pairsText(t.Attributes)}, {"Likely typo of", t.LikelyTypoOf},
 	}

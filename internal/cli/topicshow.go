@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gantrymq/gantry/internal/api"
+	"github.com/gantrymq/gantry/internal/units"
 )
 
 func topicListCommand() *cobra.Command {
@@ -37,7 +38,7 @@ func topicRow(t api.TopicSummary) []any {
 	if t.Resize != nil {
 		queues = fmt.Sprintf("resizing from %d to %s", max(t.Resize.From.Queues, t.Resize.From.ReadQueues), countsText(t.Resize.To))
 	}
-	permission := permissionText(t.Permission &^ 1)
+	permission := units.FormatPermission(t.Permission &^ 1)
 	notes := joined(", ",
 		when(t.Kind != api.KindUser, t.Kind, ""), when(t.LikelyTypoOf != "", "likely typo of "+t.LikelyTypoOf, ""), queues,
 		when(t.Ordered, "ordered", ""), map[string]string{"r": "read-only", "w": "write-only", "none": "closed"}[permission])

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -64,7 +65,8 @@ func ageText(at time.Time) string {
 }
 
 func originText(o api.Origin) string {
-	return joined(" ", o.Via, when(o.User != "", "as "+o.User, ""), when(o.Address != "", "from "+o.Address, ""))
+	host := (&url.URL{Host: o.Address}).Hostname()
+	return joined(" ", o.Via, when(o.User != "", "as "+o.User, ""), when(host != "", "from "+host, ""))
 }
 
 // stampText says when something was done and by whom, or is "" if that is not known.
@@ -98,25 +100,6 @@ func parsePlace(text string) (string, error) {
 		return "", fmt.Errorf("%w; or earliest or latest", err)
 	}
 	return place, nil
-}
-
-// permissionLetters are in the order of their bits, 4, 2 and 1.
-const permissionLetters = "rwi"
-
-func permissionText(bits int32) (text string) {
-	for i, letter := range permissionLetters {
-		text += when(bits&(4>>i) != 0, string(letter), "")
-	}
-	return when(text == "", "none", text)
-}
-
-func parsePermission(text string) (int32, error) {
-	for bits := range int32(8) {
-		if text == permissionText(bits) || text == fmt.Sprint(bits) {
-			return bits, nil
-		}
-	}
-	return 0, fmt.Errorf("%q is not rw, r, w, none, or a number as mqadmin takes it", text)
 }
 
 func countsText(c api.Counts) string {

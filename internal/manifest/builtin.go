@@ -19,7 +19,9 @@ func isBuiltInGroup(name string) bool {
 
 // skipBuiltIns replaces with a note each entry that a broker makes for itself.
 func (im *importer) skipBuiltIns() {
+	skipped := map[[2]string]bool{}
 	skip := func(kind, name, why string) {
+		skipped[[2]string{kind, name}] = true
 		im.Notes = append(im.Notes, Note{Kind: kind, Name: name, Skipped: true, Text: why})
 	}
 	cluster, broker := im.clusterAndBroker()
@@ -43,6 +45,7 @@ func (im *importer) skipBuiltIns() {
 		}
 		return builtIn
 	})
+	im.Notes = slices.DeleteFunc(im.Notes, func(n Note) bool { return !n.Skipped && skipped[[2]string{n.Kind, n.Name}] })
 }
 
 // clusterAndBroker finds the names that Apache's broker ran under, since it makes a

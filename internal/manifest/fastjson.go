@@ -139,3 +139,8 @@ func (f *jsonFile) value() ([]byte, error) {
 	err := json.Compact(&compact, raw)
 	return compact.Bytes(), err
 }
+
+// decode reports whether a value fits a field. Like fastjson, it takes "8" for 8.
+func decode(value []byte, field any) bool {
+	return json.Unmarshal(value, field) == nil || json.Unmarshal(bytes.Trim(value, `"`), field) == nil
+}

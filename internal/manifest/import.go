@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,7 +30,9 @@ func Import(files ...File) (*Manifest, error) {
 	slices.SortFunc(im.Topics, func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(im.Groups, func(a, b Group) int { return cmp.Compare(a.Name, b.Name) })
 	im.skipBuiltIns()
-	slices.SortStableFunc(im.Notes, func(a, b Note) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(im.Notes, func(a, b Note) int {
+		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Text, b.Text))
+	})
 	return &im.Manifest, nil
 }
 
@@ -121,7 +122,7 @@ func (im *importer) readEntry(kind, name string, ownName *string, fields map[str
 		switch field := fields[key]; {
 		case field == nil && string(value) != "null" && !slices.Contains(unremarkable[key], string(value)):
 			im.note(kind, name, "%.60s is %.200s, and is left out: Gantry has no such setting", key, value)
-		case field != nil && json.Unmarshal(value, field) != nil:
+		case field != nil && !decode(value, field):
 			return fmt.Errorf("%v: the %s of %s %s cannot be %.80s", at, key, kind, name, value)
 		case *ownName != name:
 			return fmt.Errorf("%v: the entry for %s %s has the name %s inside it", at, kind, name, value)

@@ -33,7 +33,7 @@ func TestImportTakesTheUsersEntriesAndAccountsForTheRest(t *testing.T) {
   - name: audit_log
     queues: 2
     readQueues: 4
-    permission: read
+    permission: r
   - name: order_topic
     queues: 8
     ordered: true
@@ -67,6 +67,7 @@ func TestImportReadsFastjsonAsPeopleLeaveIt(t *testing.T) {
 		`{"topicConfigTable":{"42":` + entry + `}}`,
 		`{"mappings":{0:"a", -1 :{2:3}},"topicConfigTable":{42:` + entry + `}}`,
 		"\xEF\xBB\xBF// ours\r\n{/* \"a\": */\t\"topicConfigTable\":{\"42\":" + entry + ", // last\r\n},}",
+		`{"topicConfigTable":{"42":` + strings.ReplaceAll(entry, "4", `"4"`) + `}}`,
 		`{"TopicConfigTable":{"42":` + strings.Replace(entry, `"readQueueNums"`, `"order":null,"read_queue_nums"`, 1) + `}}`,
 	} {
 		wantYAML(t, imported(t, content), "topics:\n  - name: \"42\"\n    queues: 4\n    description: \"a // b, }\"\n")
@@ -114,7 +115,7 @@ func TestMistakesInApachesFilesNameTheLine(t *testing.T) {
 }
 
 func TestTopicsJSONKeepsWhatApacheKnowsAndNeverShortensARetention(t *testing.T) {
-	const kept = "topics:\n  - name: a\n    queues: 2\n    readQueues: 4\n    permission: 7\n    ordered: true\n    retention: %s\n" +
+	const kept = "topics:\n  - name: a\n    queues: 2\n    readQueues: 4\n    permission: rwi\n    ordered: true\n    retention: %s\n" +
 		"    multiTag: true\n    sysFlag: 1\n    attributes:\n      message.type: FIFO\n"
 	file, err := parse(t, fmt.Sprintf(kept, "61m")+"    owner: shop\n").TopicsJSON()
 	testkit.Must(t, err)

@@ -2,14 +2,12 @@ package manifest
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gantrymq/gantry/internal/catalog"
-	"github.com/gantrymq/gantry/internal/suggest"
 	"github.com/gantrymq/gantry/internal/units"
 	"github.com/gantrymq/gantry/internal/yamlfile"
 )
@@ -39,31 +37,15 @@ func formatRetention(d time.Duration) string {
 	return units.FormatDuration(d)
 }
 
-var permNames = map[string]catalog.Perm{"read-write": defaultPerm, "read": catalog.PermRead, "write": catalog.PermWrite, "none": 0}
-
 func parsePerm(written string) (catalog.Perm, error) {
-	if perm, named := permNames[strings.ToLower(written)]; named {
-		return perm, nil
-	}
-	bits, err := parseNumber(written)
-	if err != nil {
-		err = fmt.Errorf("%.40q is not read-write, read, write, none, or a number as mqadmin's -p takes it%s",
-			written, suggest.DidYouMean(written, maps.Keys(permNames)))
-	}
+	bits, err := units.ParsePermission(written)
 	return catalog.Perm(bits), err
 }
 
-func formatPerm(perm catalog.Perm) string {
-	for name, named := range permNames {
-		if named == perm {
-			return name
-		}
-	}
-	return strconv.Itoa(int(perm))
-}
+func formatPerm(perm catalog.Perm) string { return units.FormatPermission(int32(perm)) }
 
 var (
-	plainText = regexp.MustCompile(`^[\pL_][\pL\pN_ .,;/@|%()'+-]*$`)
+	plainText = regexp.MustCompile(`^[\pL_][\pL\pM\pN_ .,;/@|%()'+-]*$`)
 	// To some YAML readers these are no text.
 	yamlWords = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
 )

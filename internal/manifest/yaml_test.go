@@ -28,12 +28,12 @@ func wantYAML(t *testing.T, m *Manifest, want string) {
 }
 
 func TestEverySpellingOfAFileIsWrittenBackTheSame(t *testing.T) {
-	const tidy = "topics:\n  - name: orders\n    queues: 8\n    permission: read\n    retention: 7d\n"
+	const tidy = "topics:\n  - name: orders\n    queues: 8\n    permission: r\n    retention: 7d\n"
 	for _, content := range []string{
 		tidy,
 		"\xEF\xBB\xBF# ours\r\n" + strings.ReplaceAll(tidy, "\n", "  \r\n"),
 		`{"topics": [{"name": "orders", "queues": "8", "permission": 4, "retention": "168h"}]}`,
-		"topics:\n- {retention: 7 D, permission: READ, name: ' orders', queues: 08, readQueues: 8, ordered: no, owner: ''}\ngroups:\n",
+		"topics:\n- {retention: 7 D, permission: R, name: ' orders', queues: 08, readQueues: 8, ordered: no, owner: ''}\ngroups:\n",
 		tidy + "    labels: {}\n    attributes: {queue.type: SimpleCQ, cleanup.policy: DELETE}\n",
 	} {
 		wantYAML(t, parse(t, content), tidy)
@@ -47,6 +47,7 @@ func TestMistakesInATopicsFileNameTheLine(t *testing.T) {
 		"topics:\n":                                        "write: topics: []",
 		"topic: []":                                        `:1: unknown key "topic"; did you mean topics?`,
 		"topics:\n  orders: {queues: 8}":                   ":2: expected a list",
+		"topics:\n\t- name: a":                             ":2: indent with spaces",
 		"topics:\n  - queues: 8":                           ":2: this topic has no name",
 		"topics:\n  - name: orders":                        ":2: topic orders needs a count",
 		"groups:\n  - name: %g":                            ":2: a value that starts with % must be in quotes",
@@ -57,7 +58,7 @@ func TestMistakesInATopicsFileNameTheLine(t *testing.T) {
 		orders + "    retention: 72":                       ":4: retention: \"72\" is not a duration",
 		orders + "    readQueues: 8.5":                     ":4: readQueues: \"8.5\" is not a whole number",
 		orders + "    readQueues: 4294967304":              "is not a whole number",
-		orders + "    permission: readwrite":               "did you mean read-write?",
+		orders + "    permission: readwrite":               `:4: permission: "readwrite" is not rw, r, w, none`,
 		orders + "    ordered: maybe":                      ":4: ordered: \"maybe\" is neither true nor false",
 		orders + "    attributes:\n      reserve.time: 48": ":5: in this file, the attribute reserve.time is set with the topic's retention key",
 		"{\n\t\"topicConfigTable\":{}\n}":                  "read it with gantry import",

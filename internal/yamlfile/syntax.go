@@ -33,6 +33,9 @@ func syntaxError(name string, text []byte, err error) error {
 			return fmt.Errorf("%s:%d: %+q only looks like a space or a colon; type a plain one", name, i+1, found[1])
 		}
 	}
+	if strings.HasPrefix(strings.TrimLeft(lines[number-1], " "), "\t") {
+		return fmt.Errorf("%s:%d: indent with spaces, not tabs", name, number)
+	}
 	if found := oddStart.FindStringSubmatch(lines[number-1]); found != nil {
 		return fmt.Errorf("%s:%d: %s", name, number, needsQuotes(found[1]))
 	}
