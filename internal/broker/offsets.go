@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/message"
 	"github.com/gantrymq/gantry/internal/refusal"
 	"github.com/gantrymq/gantry/internal/store"
 )
@@ -44,6 +45,18 @@ func (b *Broker) setOffset(q store.GroupQueue, offset int64) {
 		}
 	}
 	b.offsets.pending[q] = offset
+}
+
+// pendingGroups names the group of each pending offset in a topic.
+func (o *offsets) pendingGroups(topic message.TopicID) (names []string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for q := range o.pending {
+		if q.Topic == topic {
+			names = append(names, q.Group)
+		}
+	}
+	return names
 }
 
 // FlushOffsets returns once the offsets committed before the call are stored.

@@ -153,7 +153,8 @@ func (b *Broker) StoredAt(by catalog.Origin, name QueueName, offset int64) (int6
 func (b *Broker) Readers(topic string) []string {
 	names := b.groups.subscribers(topic)
 	if t := b.store.Topic(topic); t != nil {
-		names = append(names, b.store.GroupsOf(t.ID)...)
+		// In this order, a group that is being flushed is in one of the two.
+		names = slices.Concat(names, b.offsets.pendingGroups(t.ID), b.store.GroupsOf(t.ID))
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
