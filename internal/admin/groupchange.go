@@ -58,7 +58,7 @@ func (a *Admin) RemoveGroup(req catalog.Request, name string) (r GroupResult, er
 	if g == nil {
 		err = a.noSuchGroup(name)
 	} else if members := a.broker.Members(name); len(members) > 0 {
-		err = refusal.Denied.Errorf("group %s cannot be deleted while consumers are in it: stop them first (%d online, such as %.200s)",
+		err = refusal.Denied.Errorf("group %s cannot be deleted while consumers are in it: stop them first (%d online, such as %.200q)",
 			name, len(members), members[0].ClientID)
 	}
 	if err != nil {

@@ -64,7 +64,7 @@ func (a *Admin) describeGroup(by catalog.Origin, g *catalog.Group) (GroupDetail,
 		} else if err != nil {
 			return d, err
 		}
-		if d.Queues = append(d.Queues, queues...); topic != catalog.RetryPrefix+g.Name {
+		if d.Queues = append(d.Queues, queues...); len(queues) > 0 && topic != catalog.RetryPrefix+g.Name {
 			d.Topics = append(d.Topics, topic)
 		}
 	}

@@ -112,6 +112,9 @@ func decode(resp *http.Response, answer any) error {
 	return json.NewDecoder(resp.Body).Decode(answer)
 }
 
+// escape also hides dots, or the name ".." would lead to another route.
+func escape(name string) string { return strings.ReplaceAll(url.PathEscape(name), ".", "%2E") }
+
 // DryRun returns the query that makes a change a dry run, if on.
 func DryRun(on bool) url.Values {
 	if on {

@@ -1,12 +1,9 @@
 package api
 
-import (
-	"net/url"
-	"time"
-)
+import "time"
 
 // GroupPath returns the path of a group.
-func GroupPath(name string) string { return "/groups/" + url.PathEscape(name) }
+func GroupPath(name string) string { return "/groups/" + escape(name) }
 
 // A Group is a consumer group's settings.
 type Group struct {

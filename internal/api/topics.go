@@ -1,12 +1,9 @@
 package api
 
-import (
-	"net/url"
-	"time"
-)
+import "time"
 
 // TopicPath returns the path of a topic.
-func TopicPath(name string) string { return "/topics/" + url.PathEscape(name) }
+func TopicPath(name string) string { return "/topics/" + escape(name) }
 
 // The kinds of [Topic].
 const (

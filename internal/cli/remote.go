@@ -55,14 +55,20 @@ func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc
 	}
 }
 
-// explain words an error for the terminal. With -o json, a refusal is also printed
-// as the node sent it.
+// explain words an error for the terminal, with a line for each of several broken
+// rules. With -o json, a refusal is also printed as the node sent it.
 func (p *printer) explain(err error) error {
 	if refused, ok := errors.AsType[*api.Error](err); ok {
 		if p.json {
 			p.printJSON(refused)
 		}
-		return errors.New(harmlessLines(err.Error()))
+		text := err.Error()
+		for _, f := range refused.Findings {
+			if line := f.String(); len(refused.Findings) > 1 {
+				text = strings.NewReplacer(": "+line, ":\n  "+line, "; "+line, "\n  "+line).Replace(text)
+			}
+		}
+		return errors.New(harmlessLines(text))
 	}
 	switch {
 	case errors.As(err, new(*api.NoAnswerError)):

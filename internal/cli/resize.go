@@ -71,7 +71,7 @@ func (p *printer) sayResized(name string, req api.ResizeRequest, result api.Topi
 	status := result.ResizeStatus
 	switch {
 	case status == nil && !result.Changed:
-		p.say("Nothing to resize in topic %s", name)
+		p.say("Nothing to do: topic %s %s", name, when(req.Queues != nil, "has that many queues", "is not being resized"))
 	case status == nil && req.Cancel:
 		p.sayDone(result.Result, "cancel", "the resize of topic %s, leaving %s", name, countsText(result.After.Counts))
 	case status == nil:
@@ -163,6 +163,7 @@ func (p *progressReport) update(t api.TopicDetail) {
 	}
 	switch {
 	case p.cause == "": // the caller has just said it
+	case status.SettlesAt.IsZero() && status.Unread == 0: // it is about to go on
 	case cause != p.cause || status.Waiting != p.line && time.Since(p.shownAt) >= resizeReportInterval:
 		p.note("  %s: %s", t.Resize.Phase, status.Waiting)
 	default:

@@ -80,8 +80,11 @@ func restateError(_ huma.Context, _ string, body any) (any, error) {
 		causes = []string{model.Detail}
 	}
 	code := api.CodeInvalid
-	if model.Status == http.StatusRequestEntityTooLarge {
+	switch model.Status {
+	case http.StatusRequestEntityTooLarge:
 		code = api.CodeTooLarge
+	case http.StatusUnsupportedMediaType:
+		causes = append(causes, "send Content-Type: application/json")
 	}
 	return newError(model.Status, code, "%s", strings.Join(causes, "; ")), nil
 }

@@ -51,6 +51,9 @@ func newServer(cfg Config) *server {
 func route[In, Out any](s *server, pattern string, op huma.Operation, handle func(context.Context, *In) (Out, error)) {
 	type answer struct{ Body Out }
 	op.Method, op.Path, _ = strings.Cut(pattern, " ")
+	if op.Tags == nil {
+		op.Tags = []string{strings.Split(op.Path, "/")[1]}
+	}
 	huma.Register(s.huma, op, func(ctx context.Context, in *In) (*answer, error) {
 		out, err := handle(ctx, in)
 		if err == nil {
