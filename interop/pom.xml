@@ -84,6 +84,7 @@
             <interop.server>${server}</interop.server>
             <interop.gantry>${gantry.binary}</interop.gantry>
             <interop.apache>${project.basedir}/../apache/run.sh</interop.apache>
+            <interop.policy>${project.basedir}/../policy.yaml</interop.policy>
             <interop.servers>${project.build.directory}/servers</interop.servers>
             <rocketmq.home.dir>${project.basedir}/home</rocketmq.home.dir>
             <rocketmq.client.rebalance.minInterval>50</rocketmq.client.rebalance.minInterval>
