@@ -43,16 +43,17 @@ class TopicChangeTest extends Scenario {
   @Test
   void sendToARetiredQueueIsStoredInALiveOne() throws Exception {
     createTopic(4);
-    send(3, "before");
+    send(0, "before");
 
     admin.putTopic(topic, 1, 1, Admin.READ_WRITE);
+    assertCounts(1, 1); // at once, since there is nothing to drain
 
     differs(
         onGantry(
             () -> {
               SendResult result = producer().send(message("after"), queue(3));
               assertThat(result.getMessageQueue()).isEqualTo(queue(0));
-              assertThat(Bodies.of(stored(0, 1))).containsExactly("after");
+              assertThat(Bodies.of(stored(0, 2))).containsExactly("before", "after");
             }),
         onApache(
             () ->

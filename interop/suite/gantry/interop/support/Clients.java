@@ -1,14 +1,18 @@
 package gantry.interop.support;
 
 import gantry.interop.harness.Server;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.client.consumer.DefaultLitePullConsumer;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.rebalance.AllocateMessageQueueAveragely;
 import org.apache.rocketmq.client.exception.MQClientException;
+import org.apache.rocketmq.client.impl.MQClientManager;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.TransactionMQProducer;
 import org.apache.rocketmq.tools.admin.DefaultMQAdminExt;
@@ -32,6 +36,13 @@ public final class Clients {
 
   public DefaultMQProducer producer() {
     return adopt(new DefaultMQProducer("producers", wiretap));
+  }
+
+  /** A producer that fetches its routes at this interval. */
+  public DefaultMQProducer producer(Duration routePoll) {
+    DefaultMQProducer producer = producer();
+    producer.setPollNameServerInterval(Math.toIntExact(routePoll.toMillis()));
+    return producer;
   }
 
   public TransactionMQProducer transactionProducer() {
@@ -60,6 +71,17 @@ public final class Clients {
     adopt(consumer, consumer::shutdown);
     consumer.start();
     return new Puller(consumer);
+  }
+
+  /**
+   * Has a started consumer divide its queues every second instead of every 20 s. It does for one
+   * client what the property rocketmq.client.rebalance.waitInterval does for a whole JVM.
+   */
+  public void rebalanceOften(ClientConfig consumer) {
+    var instance = MQClientManager.getInstance().getOrCreateMQClientInstance(consumer);
+    var timer = Executors.newSingleThreadScheduledExecutor();
+    timer.scheduleWithFixedDelay(instance::rebalanceImmediately, 1, 1, TimeUnit.SECONDS);
+    shutdowns.push(timer::shutdownNow);
   }
 
   Admin admin() throws MQClientException {

@@ -71,6 +71,10 @@ public abstract class Scenario {
     admin.putTopic(topic, queues, queues, Admin.READ_WRITE);
   }
 
+  protected final void assertCounts(int read, int write) throws Exception {
+    assertThat(admin.route(topic)).isEqualTo(new Admin.Route(read, write, Admin.READ_WRITE));
+  }
+
   protected final MessageQueue queue(int id) {
     return new MessageQueue(topic, Server.BROKER, id);
   }

@@ -29,7 +29,8 @@ final class GantryServer extends Server {
             "--data=" + dir.resolve("data"),
             "--namesrv-port=" + namesrvPort,
             "--broker-port=" + brokerPort,
-            "--http-port=0");
+            "--http-port=0",
+            "--resize-settle=" + RESIZE_SETTLE.toSeconds() + "s");
     settings.forEach(setting -> serve.command().addAll(setting.gantryFlags));
     serve.environment().keySet().removeIf(name -> name.startsWith("GANTRY_"));
 

@@ -3,6 +3,7 @@ package gantry.interop.harness;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 
 /** A name server and one broker, on loopback. */
@@ -10,6 +11,9 @@ public abstract sealed class Server permits GantryServer, ApacheServer {
   public static final String HOST = "127.0.0.1";
   public static final String CLUSTER = "DefaultCluster";
   public static final String BROKER = "broker-a";
+
+  /** Gantry's --resize-settle. It can be short because the tests' clients fetch routes often. */
+  public static final Duration RESIZE_SETTLE = Duration.ofSeconds(8);
 
   private static Server shared;
 
