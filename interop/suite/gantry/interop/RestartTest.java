@@ -1,6 +1,8 @@
 package gantry.interop;
 
 import static gantry.interop.harness.Patience.eventually;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import gantry.interop.support.Admin;
@@ -9,7 +11,12 @@ import gantry.interop.support.Inbox;
 import gantry.interop.support.OwnServer;
 import gantry.interop.support.Scenario;
 import java.util.Map;
-import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.Executors;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.junit.jupiter.api.Test;
 
 class RestartTest extends Scenario {
@@ -30,17 +37,34 @@ class RestartTest extends Scenario {
 
   @Test
   @OwnServer
-  void runningClientsCarryOnAfterARestart() throws Exception {
-    createTopic(1);
-    DefaultMQPushConsumer consumer = member();
-    consumer.setHeartbeatBrokerInterval(1000);
-    Inbox inbox = Inbox.concurrent(consumer);
-    send(0, "before");
-    inbox.awaitExactly("before");
+  void runningClientsCarryOnAfterARestartAndLoseNothing() throws Exception {
+    createTopic(4);
+    Inbox inbox = Inbox.concurrent(member());
+    DefaultMQProducer producer = producer();
+    var acknowledged = new CopyOnWriteArrayList<String>();
+    var attempts = new AtomicInteger();
+    Callable<Boolean> send =
+        () -> {
+          String body = "m-" + attempts.incrementAndGet();
+          producer.send(message(body));
+          return acknowledged.add(body);
+        };
 
-    server.restart();
+    var sender = Executors.newSingleThreadScheduledExecutor();
+    try {
+      // The task swallows the failures of the sends that find the server down.
+      sender.scheduleWithFixedDelay(() -> new FutureTask<>(send).run(), 0, 20, MILLISECONDS);
+      eventually(() -> assertThat(inbox.bodies()).hasSizeGreaterThan(50));
 
-    eventually(() -> producer().send(message("after")));
-    eventually(() -> assertThat(inbox.bodies()).contains("after"));
+      server.restart();
+
+      int before = acknowledged.size();
+      eventually(() -> assertThat(acknowledged).hasSizeGreaterThan(before + 50));
+    } finally {
+      sender.shutdown();
+    }
+
+    assertThat(sender.awaitTermination(1, MINUTES)).isTrue();
+    eventually(() -> assertThat(inbox.bodies()).containsAll(acknowledged));
   }
 }
