@@ -2,6 +2,7 @@ package cli
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +15,7 @@ var shellWord = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
 func exampleArgs(line string) (args []string) {
 	_, line, _ = strings.Cut(line, "gantry ")
 	for _, word := range shellWord.FindAllString(line, -1) {
-		if strings.Contains("<>|#", word) {
+		if slices.Contains([]string{"<", ">", "|", "#"}, word) {
 			break
 		}
 		args = append(args, strings.Trim(word, `'"`))

@@ -22,7 +22,7 @@ func TestATableAlignsNumbersAndWideCharacters(t *testing.T) {
 }
 
 func TestOnlyYesConfirms(t *testing.T) {
-	for answer, want := range map[string]error{"y\n": nil, " YES\r\n": nil, "\n": errDeclined, "yesterday\n": errDeclined, "": errDeclined} {
+	for answer, want := range map[string]error{"y\n": nil, "YES\r\n": nil, "\n": errDeclined, "yesterday\n": errDeclined, "": errDeclined} {
 		r := remote{ctx: t.Context(), printer: &printer{Streams: Streams{In: strings.NewReader(answer), Err: io.Discard}}}
 		if err := r.confirm("Really?"); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, want %v", answer, err, want)

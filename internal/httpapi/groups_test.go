@@ -20,9 +20,9 @@ func TestAResetMovesTheLagAndItsAge(t *testing.T) {
 	p, setHour := openAt(t)
 	p.ok(`POST /topics {"name": "orders", "queues": 2}`)
 	p.ok(`POST /groups {"name": "billing"}`)
-	p.fill("orders", 2, "a b c")
+	p.fill(2, "a b c")
 	setHour(2)
-	p.fill("orders", 2, "d e")
+	p.fill(2, "d e")
 	for _, step := range []struct{ target, lag string }{
 		{`"to": "earliest"`, `"lag":5,"oldestAt":"2030-01-01T00:00:00Z"`},
 		{`"to": "2030-01-01T01:00:00Z"`, `"lag":2,"oldestAt":"2030-01-01T02:00:00Z"`},

@@ -76,11 +76,11 @@ func fetch[Answer any](p port, format string, args ...any) (answer Answer) {
 	return answer
 }
 
-// fill sends one message for each word, to the queues in turn.
-func (p port) fill(topic string, queues int, words string) {
+// fill sends one message for each word, to the queues of the topic orders in turn.
+func (p port) fill(queues int, words string) {
 	p.Helper()
 	for i, word := range strings.Fields(words) {
-		p.ok(fmt.Sprintf(`POST /topics/%s/messages {"queue": %d, "body": %q}`, topic, i%queues, word))
+		p.ok(fmt.Sprintf(`POST /topics/orders/messages {"queue": %d, "body": %q}`, i%queues, word))
 	}
 }
 

@@ -71,9 +71,9 @@ func TestTheLargestBodyIsTakenAndAnAnswerStaysBounded(t *testing.T) {
 func TestAReadStartsWhereItIsAskedToInTheOrderOfStoring(t *testing.T) {
 	p, setHour := openAt(t)
 	p.ok(`POST /topics {"name": "orders", "queues": 3}`)
-	p.fill("orders", 3, "a b c d")
+	p.fill(3, "a b c d")
 	setHour(2)
-	p.fill("orders", 2, "e f g")
+	p.fill(2, "e f g")
 	_, cursor := p.read("limit=2")
 	for query, want := range map[string]string{
 		"": "a b c d e f g", "from=latest": "", "from=2030-01-01T01:00:00Z": "e f g", "from=2031-01-01T00:00:00Z": "",
@@ -125,11 +125,11 @@ func TestAWaitingReaderMissesNothingWhileTheTopicGrows(t *testing.T) {
 func TestACursorLeadsOnIntoATopicThatWasCreatedAgain(t *testing.T) {
 	p := open(t, node.Config{})
 	p.ok(`POST /topics {"name": "orders", "queues": 2}`)
-	p.fill("orders", 2, "a b")
+	p.fill(2, "a b")
 	_, cursor := p.read("")
 	p.ok(`DELETE /topics/orders`)
 	p.ok(`POST /topics {"name": "orders", "queues": 1}`)
-	p.fill("orders", 1, "c")
+	p.fill(1, "c")
 	bodies, _ := p.read("cursor=" + cursor)
 	wantEqual(t, bodies, "c")
 }

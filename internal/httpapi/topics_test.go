@@ -26,7 +26,7 @@ func TestADryRunOfEachChangeLeavesNoTrace(t *testing.T) {
 	p.ok(`POST /topics {"name": "orders", "queues": 2}`)
 	p.ok(`POST /groups {"name": "billing"}`)
 	p.ok(`POST /groups/billing/reset {"topic": "orders", "to": "earliest"}`)
-	p.fill("orders", 2, "a b c")
+	p.fill(2, "a b c")
 	state := func() string {
 		return p.ok(`GET /topics?all=true`) + p.ok(`GET /groups`) + p.ok(`GET /audit`) + p.ok(`GET /policy`)
 	}
@@ -77,7 +77,7 @@ func TestAShrinkNamesTheGroupThatHoldsItUpAndEndsWhenThatHasRead(t *testing.T) {
 	p.ok(`POST /topics {"name": "orders", "queues": 4}`)
 	p.ok(`POST /groups {"name": "billing"}`)
 	p.ok(`POST /groups/billing/reset {"topic": "orders", "to": "latest"}`)
-	p.fill("orders", 4, "a b c d")
+	p.fill(4, "a b c d")
 	p.ok(`POST /topics/orders/resize {"queues": 2}`, "keys move", `"phase":"draining"`)
 	p.ok(`POST /topics/orders/resize {"cancel": true}`, `"after":{"name":"orders","kind":"user","queues":4,"readQueues":4`)
 	p.ok(`POST /topics/orders/resize {"queues": 2}`)
@@ -90,7 +90,7 @@ func TestAShrinkNamesTheGroupThatHoldsItUpAndEndsWhenThatHasRead(t *testing.T) {
 func TestPurgeKeepsTheTopicAndItsOffsets(t *testing.T) {
 	p := open(t, node.Config{})
 	p.ok(`POST /topics {"name": "orders", "queues": 1}`)
-	p.fill("orders", 1, "a b")
+	p.fill(1, "a b")
 	p.ok(`POST /topics/orders/purge`, `"dropped":2`)
 	p.ok(`GET /topics/orders`, `"messages":0`, `"queue":0,"minOffset":2,"nextOffset":2`)
 	p.ok(`GET /topics/orders/messages`, `"items":[]`)
