@@ -36,6 +36,7 @@ type Step struct {
 	// Steps that lower the totals go first, to make room under a rule that caps them.
 	frees bool
 	take  func(catalog.Request) (Result, error)
+	topic *manifest.Topic // as it is to be
 }
 
 // PlanOptions says how far a plan may go.
@@ -81,6 +82,7 @@ func (a *Admin) planTopics(p *Plan, m *manifest.Manifest, existing []manifest.To
 		}
 		s.Differences = want.Diff(is)
 		s.take = func(req catalog.Request) (Result, error) { return a.PutTopic(req, want.Change(is)) }
+		s.topic = &want
 		p.add(s, is != nil)
 	}
 	for _, t := range existing {
@@ -143,7 +145,7 @@ func (p *Plan) Refused() []*Step {
 
 // Apply takes a plan's steps, or none if any would be refused. Each passes the gate
 // again, so a change that somebody else made since the plan can stop it part way.
-func (a *Admin) Apply(ctx context.Context, p *Plan) (err error) {
+func (a *Admin) Apply(ctx context.Context, p *Plan) error {
 	// More would push all others out of the audit trail.
 	const maxRecordedRefusals = 100
 	if refused := p.Refused(); len(refused) > 0 {
@@ -155,15 +157,41 @@ func (a *Admin) Apply(ctx context.Context, p *Plan) (err error) {
 		first := strings.TrimPrefix(fmt.Sprintf("%v: %v", refused[0].Source, refused[0].Refusal), ": ")
 		return refusal.Denied.Errorf("nothing was changed, since %d of %d changes would be refused; first, %s", len(refused), len(p.Steps), first)
 	}
-	for taken, s := range p.Steps {
-		if err = ctx.Err(); err == nil {
-			s.Result, err = s.take(catalog.Request{By: p.by})
-		}
-		if err != nil {
-			return fmt.Errorf("stopped at %s after %d of %d changes; apply again for the rest: %w", s.Name, taken, len(p.Steps), err)
+	for rest := p.Steps; len(rest) > 0; {
+		taken, err := a.takeNext(ctx, p.by, rest)
+		if rest = rest[taken:]; err != nil {
+			_ = a.follow() // the broker also does so by itself
+			return fmt.Errorf("stopped at %s after %d of %d changes; apply again for the rest: %w",
+				rest[0].Name, len(p.Steps)-len(rest), len(p.Steps), err)
 		}
 	}
-	return nil
+	return a.follow()
+}
+
+// takeNext takes the first step, or a run of those that create topics. One at a time,
+// with a sync in the catalog and one in the broker, 100,000 of those take minutes.
+func (a *Admin) takeNext(ctx context.Context, by catalog.Origin, steps []*Step) (taken int, err error) {
+	if ctx.Err() != nil {
+		return 0, ctx.Err()
+	}
+	var run []catalog.TopicChange
+	for _, s := range steps {
+		if s.Action != catalog.CreateTopic || len(run) == catalog.MaxCreations {
+			break
+		}
+		run = append(run, s.topic.Change(nil))
+	}
+	if run == nil {
+		if steps[0].Result, err = steps[0].take(catalog.Request{By: by}); err != nil {
+			return 0, err
+		}
+		return 1, nil
+	}
+	created, err := a.catalog.CreateTopics(by, run)
+	for i, outcome := range created {
+		steps[i].Result = Result{Outcome: outcome}
+	}
+	return len(created), err
 }
 
 func unlessRefusal(err error) error {

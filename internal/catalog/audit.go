@@ -94,8 +94,10 @@ func (c *Catalog) audited(revision uint64, e Event, writes ...write) []write {
 	writes = append(writes, c.state.changes.put(fmt.Sprintf("%016x", revision), &e))
 	c.state.mu.RLock()
 	defer c.state.mu.RUnlock()
-	if len(c.state.changeKeys) >= maxChanges {
-		writes = append(writes, c.state.changes.remove(c.state.changeKeys[0]))
+	// In a series, the changes before this one are not applied yet.
+	earlier := int(revision - c.state.revision - 1)
+	if oldest := min(len(c.state.changeKeys), maxChanges) + earlier - maxChanges; oldest >= 0 {
+		writes = append(writes, c.state.changes.remove(c.state.changeKeys[oldest]))
 	}
 	return writes
 }

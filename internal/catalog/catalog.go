@@ -150,17 +150,33 @@ const maxTidiedRows = 4096
 // a refusal; it is given the revision that they will have. If the catalog moves
 // before they are applied, they are dropped and it decides again.
 func (c *Catalog) change(decide func(revision uint64) ([]write, error)) error {
+	return c.changeInSeries(func(revision uint64) ([][]write, error) {
+		writes, err := decide(revision)
+		if len(writes) == 0 {
+			return nil, err
+		}
+		return [][]write{writes}, err
+	})
+}
+
+// changeInSeries is change for several changes, of consecutive revisions, that are
+// stored all together or not at all.
+func (c *Catalog) changeInSeries(decide func(firstRevision uint64) ([][]write, error)) error {
 	c.gate.Lock()
 	defer c.gate.Unlock()
 	for {
 		revision := c.Revision()
-		writes, err := decide(revision + 1)
-		if err != nil || len(writes) == 0 {
+		series, err := decide(revision + 1)
+		if err != nil || len(series) == 0 {
 			return err
 		}
-		encoded, err := encodeChange(revision, writes)
-		if err != nil {
-			return err
+		var encoded []byte
+		for i, writes := range series {
+			change, err := encodeChange(revision+uint64(i), writes)
+			if err != nil {
+				return err
+			}
+			encoded = append(encoded, change...)
 		}
 		p := &proposal{Waiter: replica.NewWaiter()}
 		c.replica.Propose(encoded, p)

@@ -188,12 +188,16 @@ func (s *state) Apply(_ commitlog.Position, commands []byte, origin replica.Prop
 			return t.Unknown()
 		}
 		commands = rest
-		if d := command.NewDecoder(body); d.Uint() == s.revision {
-			if err := s.applyChange(&d); err != nil {
-				return err
+		d := command.NewDecoder(body)
+		if d.Uint() != s.revision {
+			// The gate lets one proposal into an entry, so the rest is of the same series.
+			if p, ok := origin.(*proposal); ok {
+				p.overtaken = true
 			}
-		} else if p, ok := origin.(*proposal); ok {
-			p.overtaken = true
+			return nil
+		}
+		if err := s.applyChange(&d); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -146,6 +147,28 @@ func TestTotalsAddUpAcrossAPlanAndWhatItFreesCountsFirst(t *testing.T) {
 	s.run(0, "apply -f - --prune", "topics: [{name: a, queues: 10}, {name: y, queues: 2}]", "1 created, 1 updated, 1 deleted")
 }
 
+func TestManyTopicsOutlastARestartAndKeepTheAuditTrailInBounds(t *testing.T) {
+	const trailLength = 10_000
+	file := []byte("topics:\n")
+	for i := range trailLength + 300 {
+		file = fmt.Appendf(file, "  - name: t%05d\n    queues: 1\n", i)
+	}
+	cfg := node.Config{DataDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}
+	s := startSite(t, cfg)
+	s.run(0, "apply -f -", string(file))
+	s.run(0, "send t10299 hello", "")
+	testkit.Must(t, s.Close())
+
+	s = startSite(t, cfg)
+	s.wantOutput("export", "", string(file)+"\ngroups: []\n")
+	client, err := api.NewClient(s.HTTPAddr, "")
+	testkit.Must(t, err)
+	trail, err := api.Call[api.Page[any]](t.Context(), client, http.MethodGet, "/audit", nil, nil)
+	if err != nil || trail.Total != trailLength {
+		t.Errorf("the trail has %d events (%v)", trail.Total, err)
+	}
+}
+
 func TestOnlyPruneDeletesAndOnlyOfTheKindsThatAreListed(t *testing.T) {
 	s := startSite(t, node.Config{})
 	s.run(0, "apply -f -", shopFile)
@@ -214,7 +237,7 @@ func TestABadOrRefusedTopicsFileFailsTheStartAndCreatesNothing(t *testing.T) {
 	cfg.PolicyFile = savedAs(t, "policy.yaml", "rules: [{name: has-owner, require: topic.owner != ''}]")
 	for content, parts := range map[string][]string{
 		shopFile:             {"topics.yaml:10: ", "(rule has-owner)"},
-		"topics:\n- nmae: a": {"topics.yaml:2: ", "did you mean name?"},
+		"topics:\n- names: a": {"topics.yaml:2: ", "did you mean name?"},
 	} {
 		cfg.TopicsFile = savedAs(t, "topics.yaml", content)
 		_, err := node.Start(cfg)

@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/gantrymq/gantry/internal/admin"
 	"github.com/gantrymq/gantry/internal/catalog"
@@ -30,13 +32,20 @@ func loadTopics(cfg *Config, a *admin.Admin) error {
 	if err != nil {
 		return err
 	}
+	logPlan(cfg, plan)
+	return nil
+}
 
-	const maxLogged = 100
+func logPlan(cfg *Config, plan *admin.Plan) {
+	const maxLogged = 100 // of each kind
+	warned := slices.DeleteFunc(slices.Clone(plan.Steps), func(s *admin.Step) bool { return s.Result.Remarks() == nil })
+	for _, s := range warned[:min(len(warned), maxLogged)] {
+		cfg.Logger.Warn("created a topic", "topic", s.Name, "warning", strings.Join(s.Result.Remarks(), "; "))
+	}
 	for _, s := range plan.Left[:min(len(plan.Left), maxLogged)] {
 		cfg.Logger.Warn("differs from the topics file, and is left as it is; gantry apply would change it",
 			"name", s.Name, "entry", s.Source.String(), "changes", s.Differences)
 	}
 	cfg.Logger.Info("loaded the topics file", "file", cfg.TopicsFile, "created", len(plan.Steps), "unchanged", plan.Unchanged,
 		"different", len(plan.Left), "unmanaged", len(plan.UnmanagedTopics)+len(plan.UnmanagedGroups))
-	return nil
 }
