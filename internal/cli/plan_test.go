@@ -236,7 +236,7 @@ func TestABadOrRefusedTopicsFileFailsTheStartAndCreatesNothing(t *testing.T) {
 	cfg := node.Config{DataDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}
 	cfg.PolicyFile = savedAs(t, "policy.yaml", "rules: [{name: has-owner, require: topic.owner != ''}]")
 	for content, parts := range map[string][]string{
-		shopFile:             {"topics.yaml:10: ", "(rule has-owner)"},
+		shopFile:              {"topics.yaml:10: ", "(rule has-owner)"},
 		"topics:\n- names: a": {"topics.yaml:2: ", "did you mean name?"},
 	} {
 		cfg.TopicsFile = savedAs(t, "topics.yaml", content)
