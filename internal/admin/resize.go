@@ -107,7 +107,7 @@ func (a *Admin) beginResize(r *Result) (err error) {
 // foreseeResize is beginResize for a dry run.
 func (a *Admin) foreseeResize(r *Result) (err error) {
 	if r.Resize, err = a.ResizeStatus(r.After); r.Resize != nil && r.Resize.Phase == catalog.Draining && r.Resize.ready(r.Action != "") {
-		r.Dropped, r.Resize = r.Resize.Unread, nil
+		r.After, r.Dropped, r.Resize = r.After.WithResizeDone(), r.Resize.Unread, nil
 	}
 	return err
 }

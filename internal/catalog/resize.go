@@ -96,8 +96,9 @@ func (c *Catalog) resize(p *Placement, want Counts, req Request, opts ResizeOpti
 		want = r.From
 	// mqadmin's updateTopicPerm sends back the counts that it finds in the route.
 	case want == r.To || want == now && req.By.Via == ViaAdmin:
-		if r.Force = r.Force || opts.Force; p.Resize != nil {
-			p.Resize = &r
+		if p.Resize != nil && opts.Force && !r.Force {
+			r.Force, p.Resize = true, &r
+			o.warn("the resize is forced: it will not wait for the retiring queues to be read")
 		}
 		return nil
 	}
@@ -133,6 +134,17 @@ func (c *Catalog) resize(p *Placement, want Counts, req Request, opts ResizeOpti
 	}
 	p.Resize = &r
 	return nil
+}
+
+// WithResizeDone returns a copy of the topic as it is when its resizes are over.
+func (t *Topic) WithResizeDone() *Topic {
+	done := *t
+	for _, p := range t.Placements {
+		target := p.Target()
+		p.ReadQueues, p.WriteQueues, p.Resize = target.Read, target.Write, nil
+		done.place(p)
+	}
+	return &done
 }
 
 // AdvanceResize ends the phase that a topic's resize was in when seen, unless the

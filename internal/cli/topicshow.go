@@ -76,7 +76,7 @@ func (p *printer) printTopic(t api.TopicDetail) {
 
 	queues := newTable("QUEUE", "MESSAGES", "MIN OFFSET", "NEXT OFFSET", "LAST STORED", "")
 	for _, q := range t.QueueStates {
-		use := when(q.Queue >= t.Queues, "not written", when(q.Queue >= t.ReadQueues, "not read", ""))
+		use := when(q.Queue >= t.Queues, "takes no sends", when(q.Queue >= t.ReadQueues, "not read", ""))
 		queues.add(q.Queue, q.NextOffset-q.MinOffset, q.MinOffset, q.NextOffset, timeText(q.LastStoredAt), use)
 	}
 	p.section(queues)

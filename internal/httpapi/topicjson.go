@@ -63,14 +63,9 @@ func (s *server) topicResultOf(in Change, r admin.Result, err error) (api.TopicR
 	if err != nil {
 		return api.TopicResult{}, errorOf(err, r.Findings...)
 	}
-	result := api.TopicResult{
+	return api.TopicResult{
 		Result: api.Result{Changed: r.Action != "", DryRun: in.DryRun, Warnings: r.Warnings},
 		Before: s.topicOf(r.Before), After: s.topicOf(r.After),
 		Findings: findingsOf(r.Findings), Dropped: r.Dropped, ResizeStatus: resizeStatusOf(r.Resize),
-	}
-	// A dry run stops at the first step of a resize that would be over at once.
-	if t := result.After; in.DryRun && r.Action == catalog.UpdateTopic && t.Resize != nil && r.Resize == nil {
-		t.Counts, t.Resize = t.Resize.To, nil
-	}
-	return result, nil
+	}, nil
 }
