@@ -41,8 +41,11 @@ final class ApacheServer extends Server {
 
   @Override
   void launch() throws IOException, InterruptedException {
-    namesrv = run("namesrv", namesrvPort);
-    broker = run("broker", namesrvPort, brokerPort);
+    // One at a time: several that share a few cores can all be too slow to start.
+    synchronized (ApacheServer.class) {
+      namesrv = run("namesrv", namesrvPort);
+      broker = run("broker", namesrvPort, brokerPort);
+    }
   }
 
   @Override
