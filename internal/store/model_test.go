@@ -50,6 +50,17 @@ type modelMessage struct {
 
 func (q *modelQueue) next() int64 { return q.min + int64(len(q.live)) }
 
+// reopen puts each of the topic's groups that has no offset in a queue at its end.
+func (topic *modelTopic) reopen(q *modelQueue) {
+	for _, other := range topic.queues {
+		for group := range other.offsets {
+			if _, placed := q.offsets[group]; !placed {
+				q.offsets = put(q.offsets, group, q.next())
+			}
+		}
+	}
+}
+
 func (m *model) anyTopic(t *rapid.T) *modelTopic {
 	return m.topics[rapid.SampledFrom(modelNames).Draw(t, "topic")]
 }
@@ -72,7 +83,11 @@ func (m *model) putTopic(t *rapid.T, topic *modelTopic) {
 			topic.queues[i] = modelQueue{min: topic.queues[i].next()}
 		}
 	}
+	wasRead := topic.ReadQueues
 	topic.ReadQueues = rapid.Int32Range(1, modelQueues).Draw(t, "read")
+	for i := wasRead; i < min(topic.ReadQueues, topic.Span); i++ {
+		topic.reopen(&topic.queues[i])
+	}
 	topic.WriteQueues = rapid.Int32Range(1, modelQueues).Draw(t, "write")
 	topic.Writable = rapid.IntRange(0, 5).Draw(t, "closed") < 5
 	topic.Span = max(topic.Span, topic.ReadQueues, topic.WriteQueues)

@@ -152,9 +152,23 @@ func (s *Store) putTopic(spec Topic, at int64) {
 	if spec.Funnel != t.Funnel {
 		spec.Barriers = append(spec.Barriers, Barrier{spec.Revision, t.ends()})
 	}
+	for index := t.ReadQueues; index < min(spec.ReadQueues, t.Span); index++ {
+		s.reopenQueue(t, index)
+	}
 	t.Topic, s.names[spec.Name] = &spec, &spec
 	s.unsaved.addTopic(spec.ID)
 	t.wake()
+}
+
+// reopenQueue gives a place in a retired queue to the groups that began without it.
+// Left to choose, they would skip what comes next, or read what is there out of order.
+func (s *Store) reopenQueue(t *topic, index int32) {
+	for group, c := range t.cursors {
+		if _, placed := c.Offsets[index]; !placed && len(c.Offsets) > 0 {
+			c.Offsets[index] = t.state(index).Next
+			s.unsaved.addCursor(t.ID, group)
+		}
+	}
 }
 
 func (s *Store) dropTopic(name string, at int64) {
