@@ -46,6 +46,7 @@ func newGroup() *group {
 
 func (g *group) membersChanged() {
 	g.wants, g.unreviewed = map[string]filter.Tags{}, true
+	clear(g.passed) // the group may now want messages from before those barriers
 	for _, m := range g.members {
 		for topic, sub := range m.Subscriptions {
 			if m.Broadcast || sub.Err != nil {

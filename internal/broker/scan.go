@@ -39,6 +39,13 @@ func (s *scan) release() {
 }
 
 func (s *scan) run() (err error) {
+	b := s.pull.session.broker
+	if s.queue, err = b.store.Queue(s.pull.id); err != nil || s.queue.Clamp(s.next) != s.next {
+		return err
+	}
+	// The end is fixed first. A message that comes later may lie past a barrier, or
+	// be wanted by a member, that also came later.
+	end := min(s.queue.Next, s.next+maxScanEntries)
 	if s.interest, err = s.pull.interest(); err != nil {
 		return err
 	}
@@ -46,13 +53,12 @@ func (s *scan) run() (err error) {
 	if err != nil {
 		return err
 	}
-	bytes := 0
-	for end := s.next + maxScanEntries; ; {
-		window := s.window[:]
+	for bytes := 0; s.next < end; {
+		window := s.window[:min(int64(len(s.window)), end-s.next)]
 		if s.sent.All() {
 			window = window[:min(len(window), s.maxMessages-len(s.entries))]
 		}
-		if window, s.queue, err = s.pull.session.broker.store.Entries(s.pull.id, s.next, window); err != nil {
+		if window, s.queue, err = b.store.Entries(s.pull.id, s.next, window); err != nil || len(window) == 0 {
 			return err
 		}
 		for _, e := range window {
@@ -74,8 +80,6 @@ func (s *scan) run() (err error) {
 				return nil
 			}
 		}
-		if len(window) == 0 || s.next >= min(end, s.queue.Next) {
-			return nil
-		}
 	}
+	return nil
 }
