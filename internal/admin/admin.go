@@ -47,7 +47,7 @@ func Start(cfg Config) *Admin {
 	return a
 }
 
-// Close stops the work in the background.
+// Close stops the work in the background. It may be called more than once.
 func (a *Admin) Close() error {
 	a.stop()
 	a.running.Wait()

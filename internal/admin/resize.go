@@ -37,8 +37,9 @@ func (a *Admin) resizeStatus(t *catalog.Topic, quick bool) (*ResizeStatus, error
 		return nil, nil
 	}
 	s := &ResizeStatus{Resize: *p.Resize}
-	if !s.RoutesChangedAt.IsZero() {
-		// While the node was down, nobody could fetch a route.
+	// While the node was down, nobody could fetch a route. And until their next
+	// heartbeats, it does not know who broadcasts or which tags are wanted.
+	if !s.RoutesChangedAt.IsZero() || s.StartedAt.Before(a.startedAt) {
 		since := []time.Time{s.RoutesChangedAt, a.startedAt}
 		if s.Phase == catalog.Funnelling && !s.Force {
 			since = append(since, a.broker.LastStaleSend(t.Name))
@@ -91,10 +92,18 @@ func (s *ResizeStatus) ready(beginning bool) bool {
 	return s.Force || s.Unread == 0 && (beginning || s.SettlesAt.IsZero())
 }
 
+// retargeted reports whether a change set a resize going or gave it another target,
+// rather than changing something else while one was under way.
+func (a *Admin) retargeted(r *Result) bool {
+	was, _ := r.Before.On(a.catalog.BrokerName())
+	is, _ := r.After.On(a.catalog.BrokerName())
+	return was.Target() != is.Target()
+}
+
 // beginResize takes a resize that was just asked for as far as it goes at once.
 func (a *Admin) beginResize(r *Result) (err error) {
 	name := r.After.Name
-	if r.Dropped, err = a.advance(r.After, r.Action != ""); err != nil {
+	if r.Dropped, err = a.advance(r.After, a.retargeted(r)); err != nil {
 		return err
 	}
 	if t := a.catalog.Topic(name); t != nil {
@@ -106,7 +115,7 @@ func (a *Admin) beginResize(r *Result) (err error) {
 
 // foreseeResize is beginResize for a dry run.
 func (a *Admin) foreseeResize(r *Result) (err error) {
-	if r.Resize, err = a.ResizeStatus(r.After); r.Resize != nil && r.Resize.Phase == catalog.Draining && r.Resize.ready(r.Action != "") {
+	if r.Resize, err = a.ResizeStatus(r.After); r.Resize != nil && r.Resize.Phase == catalog.Draining && r.Resize.ready(a.retargeted(r)) {
 		r.Dropped, r.Resize = r.Resize.Unread, nil
 	}
 	return err

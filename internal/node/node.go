@@ -53,6 +53,9 @@ func Start(cfg Config) (*Node, error) {
 	}
 	n.serveRocketMQ(&cfg, l, c, b, a)
 	n.serveHTTP(&cfg, l.http, c, b, a)
+	// Resizes stop before the fronts do. The members that closing drops have not
+	// left, and a shrink that they hold must not go on.
+	n.closers = append(n.closers, a.Close)
 	return n, nil
 }
 
