@@ -39,6 +39,12 @@ func (c *Catalog) Settings(namespace string) map[string]string {
 
 // PutSetting stores a value.
 func (c *Catalog) PutSetting(by Origin, namespace, key, value string) error {
+	err := c.putSetting(by, namespace, key, value)
+	c.recordRefusal(Event{By: by, Action: PutSetting, Subject: key}, err)
+	return err
+}
+
+func (c *Catalog) putSetting(by Origin, namespace, key, value string) error {
 	if namespace == "" || key == "" || strings.Contains(namespace, "\x00") {
 		return refusal.Invalid.Errorf("a setting needs a namespace and a key")
 	}
