@@ -11,8 +11,9 @@ import (
 const (
 	// offsetFlushInterval is how much of its progress a group can lose in a crash.
 	offsetFlushInterval = 200 * time.Millisecond
-	// A chore rests at least this many times as long as it last worked, so that
-	// with very many topics the walks slow down rather than the sends.
+	idleMappingSweeps   = 5
+	// A chore that walks every topic rests at least this many times as long as it
+	// last worked, so that with very many the walks slow down rather than the sends.
 	restFactor = 20
 	maxRest    = time.Minute
 )
@@ -23,13 +24,13 @@ func (b *Broker) startUpkeep() {
 	b.stored.sample(b.startedAt)
 	b.fetched.sample(b.startedAt)
 	for _, c := range []chore{
-		{"storing consumer offsets", offsetFlushInterval, b.FlushOffsets},
-		{"taking messages", offsetFlushInterval, b.space.measure},
-		{"following the catalog", time.Second, b.FollowCatalog},
-		{"expiring members and locks", time.Second, b.sweep},
-		{"expiring messages", time.Second, b.expire},
-		{"storing refusals", time.Second, b.catalog.StoreRefusals},
-		{"tidying the catalog", time.Minute, b.catalog.Tidy},
+		{"storing consumer offsets", offsetFlushInterval, b.FlushOffsets, false},
+		{"taking messages", offsetFlushInterval, b.space.measure, false},
+		{"following the catalog", time.Second, b.FollowCatalog, false},
+		{"expiring members and locks", time.Second, b.sweep, false},
+		{"expiring messages", time.Second, b.expire, true},
+		{"storing refusals", time.Second, b.catalog.StoreRefusals, false},
+		{"tidying the catalog", time.Minute, b.catalog.Tidy, false},
 	} {
 		b.running.Go(func() { b.repeat(ctx, c) })
 	}
@@ -39,6 +40,7 @@ type chore struct {
 	what     string
 	interval time.Duration
 	do       func() error
+	walks    bool
 }
 
 // repeat does a chore until ctx ends, and logs when it starts and stops failing.
@@ -61,7 +63,11 @@ func (b *Broker) repeat(ctx context.Context, c chore) {
 			b.cfg.Logger.Info("resumed " + c.what)
 			failing = false
 		}
-		timer.Reset(max(c.interval, min(restFactor*time.Since(began), maxRest)))
+		rest := c.interval
+		if c.walks {
+			rest = max(rest, min(restFactor*time.Since(began), maxRest))
+		}
+		timer.Reset(rest)
 	}
 }
 
@@ -73,6 +79,7 @@ func (b *Broker) sweep() error {
 		b.notify(group)
 	}
 	b.logProblems()
+	b.store.ShedIdleMappings(idleMappingSweeps)
 	for name := range b.staleSends.Range {
 		if t := b.store.Topic(name.(string)); t == nil || !t.Funnel {
 			b.staleSends.Delete(name)

@@ -67,6 +67,26 @@ func (l *Log) closeView(v view) {
 	l.release(v.file)
 }
 
+// ShedIdleMappings lets go of the pages of the segments that nobody has read for
+// a number of calls. They are page cache either way, but while mapped they show as
+// the process's memory.
+func (l *Log) ShedIdleMappings(calls int32) {
+	var idle []*handle
+	l.mu.Lock()
+	for _, s := range l.segments {
+		if h := s.open; h != nil && h.mapUse.Load() > 0 && h.mapUse.Add(1) > calls {
+			h.mapUse.Store(0)
+			h.users++
+			idle = append(idle, h)
+		}
+	}
+	l.mu.Unlock()
+	for _, h := range idle {
+		h.mapping.Shed()
+		l.closeView(view{file: h})
+	}
+}
+
 // The rest of this file runs under l.mu.
 
 func (l *Log) touch(s *segment) {
@@ -79,6 +99,7 @@ func (l *Log) release(h *handle) {
 		return
 	}
 	if h.users--; h.users == 0 {
+		h.mapping.Close()
 		_ = h.Close() // whatever was written through it is synced, or has failed already
 	}
 }

@@ -3,6 +3,8 @@ package commitlog
 import (
 	"fmt"
 	"sort"
+
+	"github.com/gantrymq/gantry/internal/disk"
 )
 
 // A Reader reads payloads by position. It keeps a file open and remembers its
@@ -17,7 +19,16 @@ type Reader struct {
 	// The payload that was last located lies at payloadAt and spans [from, to).
 	from, to  Position
 	payloadAt int64
+	// The file's bytes in [residentAt, residentEnd) can be copied from the mapping.
+	mapping                 *disk.Mapping
+	residentAt, residentEnd int64
 }
+
+// A queue's messages lie between those of other queues, so a pull is many small
+// reads, and their system calls were nearly half of its cost. Reads that follow
+// each other within nearBytes go through a mapping instead. Further apart, the page
+// faults would cost more than the calls.
+const nearBytes = 128 << 10
 
 // NewReader returns a reader of the log.
 func (l *Log) NewReader() *Reader { return &Reader{log: l} }
@@ -121,13 +132,28 @@ func (r *Reader) fetch(offset, n, aheadBytes int64) ([]byte, error) {
 		if int64(cap(r.window)) < size {
 			r.window = make([]byte, size, size+size/4)
 		}
-		r.window, r.windowAt = r.window[:size], offset
+		near := len(r.window) > 0 && offset > r.windowAt && offset-r.windowAt <= nearBytes
+		if r.window, r.windowAt = r.window[:n], offset; near && r.copyMapped(r.window, offset) {
+			return r.window[:n:n], nil
+		}
+		r.window = r.window[:size]
 		if n, err := r.view.file.ReadAt(r.window, offset); int64(n) < size {
 			r.window = r.window[:0]
 			return nil, fmt.Errorf("reading %s at byte %d: %w", r.view.path, offset, err)
 		}
 	}
 	return r.window[offset-r.windowAt:][:n:n], nil
+}
+
+// copyMapped fills p from the mapping, if those bytes are in memory.
+func (r *Reader) copyMapped(p []byte, offset int64) bool {
+	end := offset + int64(len(p))
+	if offset < r.residentAt || end > r.residentEnd {
+		// The last segment has yet to grow, and its last entry may overshoot.
+		r.mapping = r.view.file.mapped(max(r.view.bytes, 2*r.log.opts.SegmentBytes))
+		r.residentAt, r.residentEnd = offset, r.mapping.ResidentUntil(offset, r.view.bytes)
+	}
+	return end <= r.residentEnd && r.mapping.Copy(p, offset)
 }
 
 // Entries reads and checks the entries from index lo up to hi. It stops early,

@@ -8,6 +8,8 @@ import (
 	"hash/crc32"
 	"io"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/gantrymq/gantry/internal/disk"
 )
@@ -40,6 +42,18 @@ type extent struct {
 type handle struct {
 	disk.File
 	users int
+
+	mapOnce sync.Once
+	mapping *disk.Mapping // made for the first reader that can use it
+	// mapUse is 0 while the mapping holds no pages, 1 after a use, and then counts
+	// the calls of Log.ShedIdleMappings.
+	mapUse atomic.Int32
+}
+
+func (h *handle) mapped(bytes int64) *disk.Mapping {
+	h.mapOnce.Do(func() { h.mapping = disk.Map(h.File, bytes) })
+	h.mapUse.Store(1)
+	return h.mapping
 }
 
 func (s *segment) emptyExtent() extent {

@@ -169,10 +169,10 @@ func (b *sendBatch) answer(receipts []broker.Receipt) {
 			b.ids = append(wire.AppendOffsetID(b.ids, s.host, uint64(mine[i].Position)), ',')
 		}
 		w := remoting.BeginResponse(out.B, req.Ticket, remoting.Success)
-		w.Bytes("msgId", b.ids[:len(b.ids)-1])
+		w.Plain("msgId", b.ids[:len(b.ids)-1])
 		w.Int("queueId", int64(mine[0].Queue))
 		w.Int("queueOffset", mine[0].Offset)
-		w.Bytes("TRACE_ON", []byte("true"))
+		w.Plain("TRACE_ON", []byte("true"))
 		out.B = w.End(0)
 	}
 	s.conn.Write(out)

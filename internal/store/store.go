@@ -96,6 +96,9 @@ func (s *Store) Err() error { return s.replica.Err() }
 // Usage measures the volume that the store is on.
 func (s *Store) Usage() disk.Usage { return s.replica.Usage() }
 
+// ShedIdleMappings is [commitlog.Log.ShedIdleMappings].
+func (s *Store) ShedIdleMappings(calls int32) { s.replica.Log().ShedIdleMappings(calls) }
+
 // LogSpan returns the positions that the log holds, and its size on disk.
 func (s *Store) LogSpan() (start, end Position, bytes int64) {
 	bounds := s.replica.Log().Bounds()

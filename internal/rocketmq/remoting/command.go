@@ -48,6 +48,10 @@ type Command struct {
 	Remark   string
 	Fields   []Field
 	Body     []byte
+
+	// A send's fields are named by single letters. Decoding notes the place of each,
+	// counting from 1, to spare the send a dozen searches.
+	letters [26]uint8
 }
 
 // A Ticket is all that must be kept of a request to answer it later.
@@ -75,9 +79,11 @@ func (c *Command) WithInt(name string, value int64) *Command {
 
 // Lookup returns a field's value, and whether the field is present.
 func (c *Command) Lookup(name string) ([]byte, bool) {
+	if len(name) == 1 && name[0]-'a' < 26 && c.letters[name[0]-'a'] > 0 {
+		return c.Fields[c.letters[name[0]-'a']-1].Value, true
+	}
 	for i := range c.Fields {
-		// A send's names are single letters, for which this saves most comparisons.
-		if f := &c.Fields[i]; len(f.Name) == len(name) && (name == "" || f.Name[0] == name[0] && string(f.Name[1:]) == name[1:]) {
+		if f := &c.Fields[i]; string(f.Name) == name {
 			return f.Value, true
 		}
 	}

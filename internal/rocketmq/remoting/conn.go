@@ -38,6 +38,7 @@ type Conn struct {
 	out      *outbox
 	building chan struct{} // a token for each large reply being built
 	tasks    sync.WaitGroup
+	workers  *workers
 
 	mu      sync.Mutex // guards the fields below
 	running int        // tasks
@@ -128,7 +129,9 @@ func (c *Conn) Go(task func(ctx context.Context)) error {
 		return Errorf(SystemBusy, "this connection already has %d requests waiting", maxTasks)
 	}
 	c.running++
-	c.tasks.Go(func() {
+	c.tasks.Add(1)
+	c.workers.do(func() {
+		defer c.tasks.Done()
 		task(c.ctx)
 		c.mu.Lock()
 		c.running--

@@ -63,6 +63,9 @@ func (c *Command) addField(name, value []byte) error {
 		return malformed("the header has more than %d fields", maxFields)
 	}
 	c.Fields = append(c.Fields, Field{name, value})
+	if len(name) == 1 && name[0]-'a' < 26 && c.letters[name[0]-'a'] == 0 {
+		c.letters[name[0]-'a'] = uint8(len(c.Fields))
+	}
 	return nil
 }
 

@@ -32,8 +32,7 @@ func (c *Command) decodeJSONHeader(header []byte) error {
 				break
 			}
 			for more := s.open(); more; more = s.more() {
-				name := s.key()
-				if value := s.scalar(); value != nil {
+				if name, value := s.member(); value != nil {
 					if err := c.addField(name, value); err != nil {
 						return err
 					}
@@ -93,6 +92,10 @@ func (s *jsonScanner) open() bool {
 
 // more reports whether another member follows, and else leaves the object.
 func (s *jsonScanner) more() bool {
+	if s.at < len(s.b) && s.b[s.at] == ',' {
+		s.at++
+		return true
+	}
 	if s.take(',') {
 		return true
 	}
@@ -100,6 +103,16 @@ func (s *jsonScanner) more() bool {
 		s.fail("a comma or a closing brace")
 	}
 	return false
+}
+
+// member reads a name and a scalar, with a short cut for the "x":"…" of a send.
+func (s *jsonScanner) member() (name, value []byte) {
+	if b := s.b[s.at:]; len(b) > 4 && b[0] == '"' && b[1]-'a' < 26 && string(b[2:5]) == `":"` {
+		s.at += 4
+		return b[1:2:2], s.string()
+	}
+	name = s.key()
+	return name, s.scalar()
 }
 
 func (s *jsonScanner) key() []byte {
@@ -183,14 +196,18 @@ func (s *jsonScanner) string() []byte {
 			s.at = read + 1
 			return b[start:write:write]
 		}
-		r, width := escapedRune(b[read:])
-		if width == 0 {
+		plain := read + 6
+		if plain <= len(b) && string(b[read:plain-1]) == `\u000` && b[plain-1]-'0' <= 9 {
+			b[write] = b[plain-1] - '0' // the separators of properties
+			write++
+		} else if r, width := escapedRune(b[read:]); width > 0 {
+			write += utf8.EncodeRune(b[write:], r)
+			plain = read + width
+		} else {
 			s.at = read
 			s.fail("a valid escape")
 			return nil
 		}
-		write += utf8.EncodeRune(b[write:], r)
-		plain := read + width
 		read = plainUntil(b, plain)
 		write += copy(b[write:], b[plain:read])
 	}

@@ -2,6 +2,7 @@ package remoting
 
 import (
 	"encoding/binary"
+	"fmt"
 	"strconv"
 )
 
@@ -23,9 +24,18 @@ type HeaderWriter struct {
 	encoding Encoding
 }
 
+// jsonSuccess is how most responses start, ready-made.
+var jsonSuccess = fmt.Sprintf(`{"code":%d,"flag":%d,"language":"%v","version":%d,"opaque":`, Success, FlagResponse, Java, Version)
+
 // BeginResponse starts the response to t at the end of b.
 func BeginResponse(b []byte, t Ticket, code int32) HeaderWriter {
-	return begin(b, &Command{Code: code, Opaque: t.Opaque, Encoding: t.Encoding, Flag: FlagResponse, Version: Version})
+	if code != Success || t.Encoding != JSON {
+		return begin(b, &Command{Code: code, Opaque: t.Opaque, Encoding: t.Encoding, Flag: FlagResponse, Version: Version})
+	}
+	start := len(b)
+	b = strconv.AppendInt(append(append(b, 0, 0, 0, 0, 0, 0, 0, 0), jsonSuccess...), int64(t.Opaque), 10)
+	b = append(b, `,"extFields":{`...)
+	return HeaderWriter{b: b, start: start, fieldsAt: len(b), encoding: JSON}
 }
 
 func begin(b []byte, c *Command) HeaderWriter {
@@ -69,10 +79,23 @@ func (w *HeaderWriter) Bytes(name string, value []byte) {
 	w.b = appendJSONString(b, value)
 }
 
-// Int adds a numeric field.
+// Plain adds a field whose name and value have nothing that JSON would escape.
+func (w *HeaderWriter) Plain(name string, value []byte) {
+	if w.encoding == Binary {
+		w.Bytes(name, value)
+		return
+	}
+	b := w.b
+	if len(b) > w.fieldsAt {
+		b = append(b, ',')
+	}
+	w.b = append(append(append(append(append(b, '"'), name...), `":"`...), value...), '"')
+}
+
+// Int adds a numeric field, with a plain name.
 func (w *HeaderWriter) Int(name string, value int64) {
 	var digits [20]byte
-	w.Bytes(name, strconv.AppendInt(digits[:0], value, 10))
+	w.Plain(name, strconv.AppendInt(digits[:0], value, 10))
 }
 
 // End closes the header of a frame whose body, which the caller sends next, has

@@ -26,6 +26,8 @@ type Server struct {
 	stop       context.CancelFunc
 	frames     budget
 	slots      chan struct{} // a token for each open connection
+	workers    workers
+	closing    sync.Once
 	running    sync.WaitGroup
 }
 
@@ -35,6 +37,7 @@ func Serve(log *slog.Logger, newSession func(*Conn) Session, listeners ...net.Li
 		newSession: newSession,
 		log:        log,
 		frames:     budget{free: largeFrameBytes},
+		workers:    workers{tasks: make(chan func())},
 		slots:      make(chan struct{}, maxConnections),
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
@@ -53,6 +56,7 @@ func Serve(log *slog.Logger, newSession func(*Conn) Session, listeners ...net.Li
 func (s *Server) Close() {
 	s.stop()
 	s.running.Wait()
+	s.closing.Do(s.workers.close)
 }
 
 func (s *Server) accept(l net.Listener) {
@@ -84,7 +88,7 @@ func (s *Server) serve(conn net.Conn) {
 	defer func() { _ = conn.Close() }()
 	ctx, end := context.WithCancel(s.ctx)
 	defer end()
-	c := &Conn{ctx: ctx, conn: conn, out: newOutbox(), building: make(chan struct{}, largeReplies)}
+	c := &Conn{ctx: ctx, conn: conn, out: newOutbox(), workers: &s.workers, building: make(chan struct{}, largeReplies)}
 
 	written := make(chan struct{})
 	go func() {

@@ -1,0 +1,43 @@
+package remoting
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+const maxIdleWorkers = 64
+
+// workers runs each task on a goroutine at once, and keeps a few for the next. A
+// new goroutine has to grow its stack for every pull, at a twentieth of its cost.
+type workers struct {
+	tasks   chan func() // unbuffered, so only an idle worker takes one
+	idle    atomic.Int32
+	running sync.WaitGroup
+}
+
+func (w *workers) do(task func()) {
+	select {
+	case w.tasks <- task:
+	default:
+		w.running.Go(func() {
+			for ; task != nil; task = w.next() {
+				task()
+			}
+		})
+	}
+}
+
+// next returns nil if the worker is not needed.
+func (w *workers) next() func() {
+	defer w.idle.Add(-1)
+	if w.idle.Add(1) > maxIdleWorkers {
+		return nil
+	}
+	return <-w.tasks
+}
+
+// close must follow the last call of do.
+func (w *workers) close() {
+	close(w.tasks)
+	w.running.Wait()
+}
