@@ -54,6 +54,7 @@ type Request struct {
 	Protocol  string
 	User      string
 	Address   string // the client's host
+	Force     bool   // a shrink will give up unread messages
 }
 
 // Usage is how the topic is being used.

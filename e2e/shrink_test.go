@@ -242,3 +242,23 @@ func TestRestartGivesBroadcastingMembersTimeToComeBackAndHoldAShrink(t *testing.
 	s.advance(settleTime)
 	s.wantWaiting("draining", "group screens to read 4 messages")
 }
+
+func TestABroadcastingMemberThatHasFetchedEverythingGetsTimeToHandleIt(t *testing.T) {
+	t.Parallel()
+	s, members := withBacklog(t, screens)
+	members[0].readAll()
+	s.putTopic("orders", 4)
+	s.wantWaiting("draining", "old routes")
+	s.advance(settleTime)
+	s.awaitResized(4)
+}
+
+func TestARuleCanForbidForcingAShrink(t *testing.T) {
+	t.Parallel()
+	s, _ := withBacklog(t, billing)
+	s.applyPolicy(`rules: [{name: keep-all, require: "!request.force"}]`)
+	s.putTopic("orders", 4)
+	_, err := tryAPI[api.TopicResult](s.server, http.MethodPost, "/topics/orders/resize", nil, fields{"queues": 4, "force": true})
+	wantError(t, err, "keep-all")
+	s.wantWaiting("draining", "group billing")
+}

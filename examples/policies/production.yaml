@@ -26,6 +26,16 @@ rules:
     require: topic.queuesPerBroker <= 64
     message: "Topic should have at most 64 queues on a broker, received: {{ topic.queuesPerBroker }}"
 
+  # Sends go only to queues that can be read, so the read count must keep up.
+  - name: queues-are-readable
+    require: topic.readQueues >= topic.queues && topic.readQueues <= 64 * cluster.brokers
+    message: "Topic should have from {{ topic.queues }} to {{ 64 * cluster.brokers }} read queues, received: {{ topic.readQueues }}"
+
+  - name: nothing-given-up
+    operations: [update]
+    require: "!request.force || usage.groups == 0"
+    message: "A forced shrink drops unread messages; reset or delete the groups that hold it up instead"
+
   # A single node has one replica, so there this rule refuses every new topic.
   - name: enough-replicas
     require: topic.replicas >= 2

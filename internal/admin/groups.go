@@ -25,10 +25,14 @@ func (a *Admin) PutGroup(req catalog.Request, name string, edit func(*catalog.Gr
 
 // DeleteGroup deletes a group's settings, and if asked its offsets.
 func (a *Admin) DeleteGroup(req catalog.Request, name string, withOffsets bool) error {
+	hadRow := a.catalog.Group(name) != nil
 	if err := a.catalog.DeleteGroup(req, name); err != nil || !withOffsets || req.DryRun != nil {
 		return err
 	}
-	return a.broker.ForgetOffsets(name)
+	if err := a.broker.ForgetOffsets(name); err != nil || hadRow {
+		return err
+	}
+	return a.record(req, catalog.Event{Action: catalog.DeleteGroup, Subject: name, Message: "any offsets that it had left"}, nil)
 }
 
 // A Reset moves a group within a topic.

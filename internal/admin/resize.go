@@ -24,6 +24,8 @@ type ResizeStatus struct {
 	HeldBy []broker.Backlog
 	// Waiting says all that in a sentence.
 	Waiting string
+
+	broadcast bool // some group is reading the topic in broadcast mode
 }
 
 // ResizeStatus returns nil if the topic is not being resized.
@@ -52,6 +54,7 @@ func (a *Admin) resizeStatus(t *catalog.Topic, quick bool) (*ResizeStatus, error
 	if err == nil {
 		s.Unread, s.HeldBy, err = a.broker.Unread(local, s.To.Read, quick)
 	}
+	s.broadcast = slices.ContainsFunc(s.HeldBy, func(b broker.Backlog) bool { return b.Broadcast })
 	s.HeldBy = slices.DeleteFunc(s.HeldBy, func(b broker.Backlog) bool { return b.Unread == 0 })
 	s.Waiting = a.describeWait(t.Name, s)
 	return s, err
@@ -84,12 +87,13 @@ func (a *Admin) describeWait(topic string, s *ResizeStatus) string {
 
 // ready reports whether the resize's phase is over. A shrink that finds nothing to
 // drain when it begins need not wait for routes either, since a send by an old
-// route is stored in a live queue.
+// route is stored in a live queue. But a broadcasting member counts as drained once
+// it has fetched, and is given that time to work through what it has.
 func (s *ResizeStatus) ready(beginning bool) bool {
 	if s.Phase != catalog.Draining {
 		return s.SettlesAt.IsZero()
 	}
-	return s.Force || s.Unread == 0 && (beginning || s.SettlesAt.IsZero())
+	return s.Force || s.Unread == 0 && (beginning && !s.broadcast || s.SettlesAt.IsZero())
 }
 
 // retargeted reports whether a change set a resize going or gave it another target,

@@ -77,8 +77,8 @@ func (p *Pull) mayBeHeld() bool {
 	return in.conflict || len(barriers) > 0
 }
 
-// barriersAhead returns those that the group is not known to have passed. Only a
-// group that commits offsets is subject to them.
+// barriersAhead returns those that the group is not known to have passed. A
+// broadcasting member, and a reader whose group has no offsets, are not subject to them.
 func (p *Pull) barriersAhead() (*Topic, []store.Barrier) {
 	b := p.session.broker
 	t := b.store.Topic(p.req.Queue.Topic)

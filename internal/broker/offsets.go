@@ -187,9 +187,9 @@ func (b *Broker) Progress(group string, topics ...string) (all []Progress, err e
 		for _, t := range b.store.TopicsOf(group) {
 			topics = append(topics, t.Name)
 		}
-		slices.Sort(topics)
 	}
-	for _, name := range topics {
+	slices.Sort(topics)
+	for _, name := range slices.Compact(topics) {
 		t := b.store.Topic(name)
 		for index := int32(0); t != nil && index < t.ReadQueues; index++ {
 			q := store.GroupQueue{Group: group, QueueID: store.QueueID{Topic: t.ID, Index: index}}

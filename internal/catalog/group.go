@@ -9,7 +9,11 @@ import (
 	"github.com/gantrymq/gantry/internal/refusal"
 )
 
-const maxGroups = 100_000
+const (
+	maxGroups = 100_000
+	// MaxRetryQueues is low because no policy judges a retry topic.
+	MaxRetryQueues = 64
+)
 
 // A Group is a consumer group's row; its JSON is part of the disk format.
 type Group struct {
@@ -135,8 +139,8 @@ func (s GroupSettings) check(group string) error {
 		extraBytes += len(name) + len(value)
 	}
 	switch {
-	case s.RetryQueues < 0 || s.RetryQueues > MaxQueues:
-		return refusal.Invalid.Errorf("group %s cannot have %d retry queues: the count must be from 0 to %d", group, s.RetryQueues, MaxQueues)
+	case s.RetryQueues < 0 || s.RetryQueues > MaxRetryQueues:
+		return refusal.Invalid.Errorf("group %s cannot have %d retry queues: the count must be from 0 to %d", group, s.RetryQueues, MaxRetryQueues)
 	case s.MaxRetries < 0:
 		return refusal.Invalid.Errorf("group %s cannot have a maximum of %d retries", group, s.MaxRetries)
 	case extraBytes > maxExtraBytes:

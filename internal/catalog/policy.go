@@ -144,6 +144,9 @@ func (c *Catalog) judge(req Request, o *Outcome) error {
 		Topic: c.forRules(subject), Old: c.forRules(o.Before),
 		Request: req.By.forRules(operations[o.Action]), Usage: req.Usage.Usage, Cluster: c.clusterWith(after),
 	}
+	if p, _ := o.After.On(c.cfg.BrokerName); p.Resize != nil {
+		change.Request.Force = p.Resize.Force
+	}
 	o.Findings = append(rules.Judge(change, c.clusterWith(before)), c.veto(change)...)
 
 	var denials []string

@@ -43,6 +43,7 @@ type Request struct {
 	Protocol  string `cel:"protocol"`
 	User      string `cel:"user"`
 	Address   string `cel:"address"` // the host, without a port
+	Force     bool   `cel:"force"`   // a shrink will give up unread messages
 }
 
 // Usage is how a topic is being used.

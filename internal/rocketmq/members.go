@@ -70,7 +70,7 @@ func (c *consumerData) member() broker.Member {
 		Broadcast:     c.MessageModel == messageModels[true] || c.MessageModel == 0.0,
 		Polls:         c.ConsumeType == consumeTypes[true] || c.ConsumeType == 0.0,
 		From:          broker.StartFrom(max(0, slices.Index(startPlaces, from))),
-		Subscriptions: make(map[string]broker.Subscription, len(c.Subscriptions)),
+		Subscriptions: map[string]broker.Subscription{},
 	}
 	for _, data := range c.Subscriptions {
 		sub := broker.Subscription{Expression: data.Expression}

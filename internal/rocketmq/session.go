@@ -1,6 +1,7 @@
 package rocketmq
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -129,7 +130,14 @@ func list[T any](items []T) []T {
 	return items
 }
 
+// maxJSONValues bounds a body's objects and members, each of which takes far more
+// memory once decoded than it did on the wire. It fits a lock on 16,384 queues.
+const maxJSONValues = 100_000
+
 func readJSON(req *remoting.Command, into any) error {
+	if values := bytes.Count(req.Body, []byte(",")); values > maxJSONValues {
+		return refusal.TooLarge.Errorf("the body of request %d has about %d values, and the limit is %d", req.Code, values, maxJSONValues)
+	}
 	if err := json.Unmarshal(req.Body, into); err != nil {
 		return refusal.Invalid.Errorf("the body of request %d is not the JSON expected: %v", req.Code, err)
 	}

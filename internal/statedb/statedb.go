@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -29,6 +30,10 @@ type DB struct {
 	dir    string
 	fs     *patientFS
 	failed chan error // holds Pebble's first background error
+
+	// Pebble panics if it is read once closed, and a reader may outlive its node.
+	reading sync.RWMutex
+	closed  bool
 }
 
 // Open opens or creates the database in dir.
@@ -83,6 +88,11 @@ func (db *DB) describe(err error) error {
 
 // Get returns a copy of a key's value, or nil.
 func (db *DB) Get(key []byte) ([]byte, error) {
+	db.reading.RLock()
+	defer db.reading.RUnlock()
+	if db.closed {
+		return nil, errClosed
+	}
 	value, closer, err := db.pebble.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil, nil
@@ -94,12 +104,19 @@ func (db *DB) Get(key []byte) ([]byte, error) {
 	return value, closer.Close()
 }
 
+var errClosed = errors.New("the node is shutting down")
+
 // ErrStop ends a scan early, and is not returned from it.
 var ErrStop = errors.New("stop scanning")
 
 // Scan visits the keys from lower up to upper, in order. Key and value are valid
 // during the visit.
 func (db *DB) Scan(lower, upper []byte, visit func(key, value []byte) error) error {
+	db.reading.RLock()
+	defer db.reading.RUnlock()
+	if db.closed {
+		return errClosed
+	}
 	it, err := db.pebble.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
 	if err != nil {
 		return db.describe(err)
@@ -165,6 +182,9 @@ func (db *DB) StopWaiting() { db.fs.waiting.Store(false) }
 // Close closes the database.
 func (db *DB) Close() error {
 	db.StopWaiting()
+	db.reading.Lock()
+	defer db.reading.Unlock()
+	db.closed = true
 	// Pebble ends its write-ahead log with a trailer even when the log is off, and
 	// nothing is lost if there is no room for that.
 	if err := db.pebble.Close(); !disk.IsNoSpace(err) {
