@@ -23,6 +23,7 @@ func checkExample(t *testing.T, file string, cases []exampleCase) {
 	good := Topic{Name: "order_topic", Queues: 8, QueuesPerBroker: 8, ReadQueues: 8, Replicas: 2, Owner: "shop", Retention: 72 * time.Hour}
 	for _, c := range cases {
 		change := creating(good)
+		change.Cluster.Brokers = 1
 		if change.Request.Operation = c.operation; c.operation != Create {
 			change.Old = good
 		}
@@ -60,15 +61,18 @@ func TestTheProductionPolicyDoesWhatItsCommentsSay(t *testing.T) {
 		{"an old name", Update, named("OrderTopic"), "naming?"},
 		{"4 queues", Create, func(c *Change) { c.Topic.Queues = 4 }, "enough-partitions"},
 		{"65 queues", Create, func(c *Change) { c.Topic.QueuesPerBroker = 65 }, "not-too-many-queues"},
+		{"1 read queue", Create, func(c *Change) { c.Topic.ReadQueues = 1 }, "queues-are-readable"},
+		{"65 read queues", Create, func(c *Change) { c.Topic.ReadQueues = 65 }, "queues-are-readable"},
+		{"by force", Update, func(c *Change) { unread(c); c.Request.Force = true }, "nothing-given-up"},
 		{"on a single node", Create, func(c *Change) { c.Topic.Replicas = 1 }, "enough-replicas"},
 		{"no owner", Update, func(c *Change) { c.Topic.Owner = "" }, "has-owner"},
 		{"a payment topic", Delete, named("payment_results"), "protected-topics"},
 		{"a protected topic", Delete, protected(asItIs), "protected-topics"},
-		{"fewer read queues", Update, protected(func(c *Change) { c.Topic.ReadQueues = 6 }), "protected-topics-only-grow"},
+		{"fewer read queues", Update, protected(func(c *Change) { c.Old.ReadQueues = 10 }), "protected-topics-only-grow"},
 		{"fewer write queues", Update, protected(func(c *Change) { c.Topic.Queues = 6 }), "protected-topics-only-grow"},
 		{"less retention", Update, protected(func(c *Change) { c.Topic.Retention = time.Hour }), "protected-topics-only-grow"},
 		{"the label off", Update, protected(func(c *Change) { c.Topic.Labels = nil }), ""},
-		{"the label off and a shrink", Update, protected(func(c *Change) { c.Topic.Labels, c.Topic.ReadQueues = nil, 6 }), "protected-topics-only-grow"},
+		{"the label off and a shrink", Update, protected(func(c *Change) { c.Topic.Labels, c.Old.ReadQueues = nil, 10 }), "protected-topics-only-grow"},
 		{"with a backlog", Delete, unread, "nothing-unread"},
 		{"31 days", Create, func(c *Change) { c.Topic.Retention = 31 * 24 * time.Hour }, "long-retention?"},
 	})
