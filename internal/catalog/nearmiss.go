@@ -32,7 +32,9 @@ func (c *Catalog) NearMiss(name string) (meant string) {
 	return ""
 }
 
-// slips yields the word and then all that are one edit from it, in one buffer.
+// slips yields the word and then all that are one edit from it, in one buffer. It
+// leaves out the edits of digits alone, which find only siblings, and in a long
+// series of topics find dozens.
 func slips(word string) iter.Seq[[]byte] {
 	const (
 		alphabet = "abcdefghijklmnopqrstuvwxyz0123456789"
@@ -43,6 +45,9 @@ func slips(word string) iter.Seq[[]byte] {
 		var buf []byte
 		more := true
 		try := func(at, drop int, insert ...byte) {
+			if drop+len(insert) > 0 && allDigits(word[at:at+drop]) && allDigits(string(insert)) {
+				return
+			}
 			buf = append(append(append(buf[:0], word[:at]...), insert...), word[at+drop:]...)
 			more = more && yield(buf)
 		}
@@ -61,6 +66,15 @@ func slips(word string) iter.Seq[[]byte] {
 			}
 		}
 	}
+}
+
+func allDigits(s string) bool {
+	for _, c := range []byte(s) {
+		if c < '0' || c > '9' {
+			return false
+		}
+	}
+	return true
 }
 
 // areSiblings reports whether two close names differ the way that a series of
