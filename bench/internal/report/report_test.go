@@ -39,8 +39,9 @@ func TestRowsAreJudgedAgainstTheirTargets(t *testing.T) {
 	}{
 		{"rate at its bound", rate, 300, 100, 1000, []string{"≥ 3× Apache: 300/s", "3.00×", "met"}},
 		{"rate under its bound", rate, 299, 100, 1000, []string{"≥ 3× Apache: 300/s", "2.99×", "**missed**"}},
-		{"rate over the cap", rate, 281, 100, 400, []string{"≥ 3× Apache, capped at 70% of the floor: 280/s", "2.81×", "met"}},
-		{"rate under the cap", rate, 279, 100, 400, []string{"≥ 3× Apache, capped at 70% of the floor: 280/s", "2.79×", "**missed**"}},
+		{"rate over the cap", rate, 256, 100, 300, []string{"≥ 3× Apache, capped at 85% of the floor: 255/s", "2.56×", "met"}},
+		{"rate under the cap", rate, 254, 100, 300, []string{"≥ 3× Apache, capped at 85% of the floor: 255/s", "2.54×", "**missed**"}},
+		{"the cap is never below the peer", rate, 99, 100, 100, []string{"≥ 3× Apache, capped at Apache's rate: 100/s", "0.99×", "**missed**"}},
 		{"no floor, so no cap", rate, 281, 100, 0, []string{"≥ 3× Apache: 300/s", "2.81×", "**missed**"}},
 		{"no Apache", rate, 900, 0, 400, []string{"≥ 3× Apache", "–", "not measured"}},
 		{"no Gantry", start, 0, 9, 0, []string{"≤ 0.300 s", "–", "not measured"}},

@@ -6,8 +6,8 @@ import (
 )
 
 // floorShare caps a rate target: no broker is asked for more than this share of
-// the rate of a server that only appends.
-const floorShare = 0.7
+// the rate of a server that only appends, unless Apache's rate is higher still.
+const floorShare = 0.85
 
 // Row is one comparison. A zero Key for a peer or the floor leaves its column
 // empty; the floor's caps a rate target.
@@ -36,7 +36,7 @@ type Target struct {
 type verdict struct {
 	ratio  float64 // Gantry's figure over Apache's, the floor's or the absolute target
 	bound  float64 // the figure to reach
-	capped bool    // the floor lowered bound
+	cap    string  // what lowered bound, if anything did
 	result string
 }
 
@@ -51,7 +51,10 @@ func (r Row) judge(f Figures) verdict {
 	}
 	v := verdict{ratio: gantry / base, bound: times * base}
 	if r.unit() == PerSecond && floorShare*floor < v.bound { // false if either is NaN
-		v.bound, v.capped = floorShare*floor, true
+		v.bound, v.cap = floorShare*floor, fmt.Sprintf("%.0f%% of the floor", 100*floorShare)
+		if peer := f.Median(r.Apache); peer > v.bound {
+			v.bound, v.cap = peer, "Apache's rate"
+		}
 	}
 
 	switch {
@@ -79,8 +82,8 @@ func (r Row) describe(v verdict) string {
 	default:
 		text += r.unit().Format(r.Target.Absolute)
 	}
-	if v.capped {
-		text += fmt.Sprintf(", capped at %.0f%% of the floor", 100*floorShare)
+	if v.cap != "" {
+		text += ", capped at " + v.cap
 	}
 	if !math.IsNaN(v.bound) && v.bound != r.Target.Absolute {
 		text += ": " + r.unit().Format(v.bound)
