@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -145,6 +146,20 @@ func UsageOf(fsys FS, dir string) Usage {
 
 // IsNoSpace reports whether an operation failed for lack of disk space.
 func IsNoSpace(err error) bool { return vfs.IsNoSpaceError(err) }
+
+// IsUnreadable reports whether a read failed because the device or the file system has lost the bytes.
+func IsUnreadable(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	switch {
+	case errno == syscall.EIO || errno == syscall.EBADMSG: // ext4 and XFS give EBADMSG for a wrong checksum
+		return true
+	case runtime.GOOS == "linux":
+		return errno == 117 // EUCLEAN
+	case runtime.GOOS == "windows":
+		return errno == 23 || errno == 1117 || errno == 1392 // ERROR_CRC, ERROR_IO_DEVICE and ERROR_FILE_CORRUPT
+	}
+	return false
+}
 
 // A FullError refuses a write for lack of disk space. Nothing was written.
 type FullError struct {
