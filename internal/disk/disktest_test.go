@@ -125,7 +125,7 @@ func TestSpaceComesBackOnceAFileIsRemovedAndClosed(t *testing.T) {
 }
 
 func TestAFileAndItsCopiesBehaveAsSlicesOfBytes(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	testkit.Check(t, func(r *rapid.T) {
 		fs, f := syncedFile(t, "")
 		var cached, stored []byte
 		copies := map[*disktest.FS]string{}

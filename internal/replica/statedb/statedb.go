@@ -12,6 +12,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"sync"
 
@@ -31,12 +32,14 @@ const pebbleFormat = pebble.FormatTableFormatV6
 
 var formatKey = []byte("\x00format")
 
-// A DB is safe for concurrent use.
+// A DB is safe for concurrent use. An error that comes from damage to its files is a [CorruptionError].
 type DB struct {
-	pebble *pebble.DB
-	dir    string
-	fs     *retryOnFullFS
-	failed chan error // holds Pebble's first background error
+	pebble      *pebble.DB
+	dir         string
+	log         *slog.Logger
+	fs          *writeFS
+	compactions *scheduler
+	corruptions corruptions
 
 	// Pebble panics if it is used once closed, and a reader may outlive its node.
 	mu     sync.Mutex
@@ -45,52 +48,68 @@ type DB struct {
 	saving task.Mutex // so that a failure reaches the save that it belongs to
 }
 
+func newDB(fsys disk.FS, dir string, log *slog.Logger) *DB {
+	closing := make(chan struct{})
+	return &DB{
+		dir:         dir,
+		log:         log,
+		fs:          &writeFS{FS: orderedFS{readFS{fsys}}, closing: closing, failures: make(chan error, 1)},
+		compactions: &scheduler{closing: closing},
+		corruptions: corruptions{log: log, byPath: map[string]*CorruptionError{}},
+	}
+}
+
 // Open opens or creates the database in dir.
 func Open(fsys disk.FS, dir string, cacheBytes int64, log *slog.Logger) (*DB, error) {
 	if err := disk.MakeDir(fsys, dir); err != nil {
 		return nil, err
 	}
-	db := &DB{dir: dir, fs: &retryOnFullFS{FS: orderedFS{fsys}}, failed: make(chan error, 1)}
-	var err error
-	db.pebble, err = pebble.Open(dir, db.options(cacheBytes, log))
+	db := newDB(fsys, dir, log)
+	m, err := readManifest(fsys, dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if err := m.settle(db.fs); err != nil {
+		return nil, db.describe(err)
+	}
+	db.pebble, err = pebble.Open(dir, db.options(cacheBytes))
 	if err != nil {
 		return nil, db.describe(err)
 	}
-	if err := db.checkFormat(); err != nil {
-		return nil, errors.Join(err, db.pebble.Close())
+	if err := errors.Join(db.describe(db.fs.err()), db.checkFormat()); err != nil {
+		return nil, errors.Join(err, db.Close())
 	}
-	db.fs.enabled.Store(true)
+	db.fs.patient.Store(true)
 	return db, nil
 }
 
-func (db *DB) options(cacheBytes int64, log *slog.Logger) *pebble.Options {
+func (db *DB) options(cacheBytes int64) *pebble.Options {
 	options := &pebble.Options{
-		FS:                 db.fs,
-		DisableWAL:         true,
-		CacheSize:          cacheBytes,
-		FormatMajorVersion: pebbleFormat,
-		MemTableSize:       2 << 20,
-		MaxOpenFiles:       256,
-		Logger:             logger{log},
+		FS:                  db.fs,
+		DisableWAL:          true,
+		CacheSize:           cacheBytes,
+		FormatMajorVersion:  pebbleFormat,
+		MemTableSize:        2 << 20,
+		MaxOpenFiles:        256,
+		MaxManifestFileSize: 4 << 20,
+		// Nothing can end one of Pebble's write stalls, so a save does its own waiting.
+		MemTableStopWritesThreshold: 1 << 20,
+		L0StopWritesThreshold:       1 << 20,
+		Logger:                      logger{db.log, db.fs},
 		EventListener: &pebble.EventListener{
-			BackgroundError: func(err error) {
-				select {
-				case db.failed <- err:
-				default:
-				}
-			},
-			DataCorruption: func(info pebble.DataCorruptionInfo) {
-				log.Error("damage in the applied state", "file", info.Path, "error", info.Details)
-			},
+			BackgroundError: db.backgroundError,
+			FlushEnd:        func(info pebble.FlushInfo) { db.fs.flushEnded(info.Err) },
+			CompactionEnd:   db.compactions.compactionEnded,
+			// By default this ends the process. The damage is reported with the error of the read that met it.
+			DataCorruption: func(pebble.DataCorruptionInfo) {},
 		},
 	}
+	options.Experimental.CompactionScheduler = db.compactions
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // and so for every level
 	// Most rows are positions and hashes, which shrink little, and a reader of a backlog would decompress them all.
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	return options
 }
-
-var errManifest = errors.New("the end of Pebble's manifest is damaged")
 
 func (db *DB) checkFormat() error {
 	found, err := db.Get(formatKey)
@@ -99,21 +118,13 @@ func (db *DB) checkFormat() error {
 		return err
 	case found != nil && string(found) != format:
 		return fmt.Errorf("%s has format %s and this Gantry reads format %s: %w", db.dir, found, format, command.ErrNewer)
-	// Pebble treats a corrupt last manifest record as a torn write. If that record had the sequence
-	// number, the rows become invisible, and Pebble panics once the numbers have been reused. Every save
-	// writes the format row, so tables without it reveal this.
+	// Without a note of what was synced, a corrupt last manifest record passes for a torn write. If that
+	// record had the sequence number, the rows become invisible, and Pebble panics once the numbers have been
+	// reused. Every save writes the format row, so tables without it reveal this.
 	case found == nil && db.pebble.Metrics().Total().TablesCount > 0:
-		return fmt.Errorf("the state in %s: %w", db.dir, errManifest)
+		return &CorruptionError{db.dir, "the end of Pebble's manifest is damaged"}
 	}
 	return nil
-}
-
-func (db *DB) describe(err error) error {
-	if err == nil {
-		return nil
-	}
-	// Pebble's own errors are flattened: their types stay in this package.
-	return fmt.Errorf("the state in %s: %s", db.dir, err.Error())
 }
 
 // Get returns a copy of a key's value, or nil.
@@ -154,7 +165,11 @@ var ErrStop = errors.New("stop scanning")
 func (db *DB) Scan(lower, upper []byte, visit func(key, value []byte) error) error {
 	return db.Browse(lower, upper, func(c Cursor) error {
 		for valid := c.it.First(); valid; valid = c.it.Next() {
-			if err := visit(c.Key(), c.Value()); err != nil {
+			value, err := c.it.ValueAndErr()
+			if err != nil {
+				return db.describe(err)
+			}
+			if err := visit(c.Key(), value); err != nil {
 				return err
 			}
 		}
@@ -167,7 +182,9 @@ func (db *DB) Scan(lower, upper []byte, visit func(key, value []byte) error) err
 type Cursor struct{ it *pebble.Iterator }
 
 // Before moves to the last row before a key.
-func (c Cursor) Before(key []byte) bool { return c.it.SeekLT(key) }
+func (c Cursor) Before(key []byte) bool {
+	return c.it.Error() == nil && c.it.SeekLT(key) // a seek would clear the error that Browse is to return
+}
 
 // Back moves to the row before.
 func (c Cursor) Back() bool { return c.it.Prev() }
@@ -206,50 +223,6 @@ func (db *DB) ScanTable(table byte, visit func(key, value []byte) error) error {
 	})
 }
 
-// A Batch collects the changes of one checkpoint. It copies what it is given.
-// Pebble's batches fail only if they are indexed, which this one is not.
-type Batch struct{ b *pebble.Batch }
-
-// Set writes a row.
-func (b Batch) Set(key, value []byte) { _ = b.b.Set(key, value, nil) }
-
-// Delete removes a row.
-func (b Batch) Delete(key []byte) { _ = b.b.Delete(key, nil) }
-
-// DeleteRange removes the rows from lower up to upper.
-func (b Batch) DeleteRange(lower, upper []byte) { _ = b.b.DeleteRange(lower, upper, nil) }
-
-// Save stores what fill adds to a batch, all of it or none, and returns once it
-// is on disk. On a full disk it waits for room.
-func (db *DB) Save(fill func(Batch) error) error {
-	if !db.acquire() {
-		return errClosed
-	}
-	defer db.users.Done()
-	b := Batch{db.pebble.NewBatch()}
-	defer func() { _ = b.b.Close() }()
-	b.Set(formatKey, []byte(format))
-	if err := fill(b); err != nil {
-		return err
-	}
-	db.saving.Lock()
-	defer db.saving.Unlock()
-	if err := b.b.Commit(pebble.NoSync); err != nil {
-		return db.describe(err)
-	}
-	flushed, err := db.pebble.AsyncFlush()
-	if err == nil {
-		select {
-		case <-flushed:
-		case err = <-db.failed:
-		}
-	}
-	return db.describe(err)
-}
-
-// StopWaiting makes writes fail on a full disk instead of waiting for room.
-func (db *DB) StopWaiting() { db.fs.enabled.Store(false) }
-
 // Close closes the database.
 func (db *DB) Close() error {
 	db.StopWaiting()
@@ -257,18 +230,5 @@ func (db *DB) Close() error {
 	db.closed = true
 	db.mu.Unlock()
 	db.users.Wait()
-	// Pebble ends its write-ahead log with a trailer even when the log is off, and
-	// nothing is lost if there is no room for that.
-	if err := db.pebble.Close(); !disk.IsNoSpace(err) {
-		return db.describe(err)
-	}
-	return nil
+	return db.describe(db.pebble.Close())
 }
-
-type logger struct{ log *slog.Logger }
-
-func (l logger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
-func (l logger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
-
-// Fatalf must not return: Pebble calls it when its files may no longer agree.
-func (l logger) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
