@@ -50,6 +50,7 @@ func (s *startup) run(ctx context.Context) error {
 	if err := s.openDataDir(); err != nil {
 		return err
 	}
+	s.keepReserve()
 	s.quotas = newQuotas(s.cfg)
 	s.http = serveHTTP(s.listeners.http, s.quotas.http, s.cfg.Logger)
 	s.node.onClose(s.http.close)
@@ -59,6 +60,7 @@ func (s *startup) run(ctx context.Context) error {
 	if err := s.openReplicas(); err != nil {
 		return err
 	}
+	defer s.node.onStop(s.stopWaitingForRoom) // registered last, so that it runs first
 	s.startCatalogTasks()
 
 	// Announcing starts late and stops late: after the leadership has moved, so that the broker never leaves the routes.

@@ -29,6 +29,7 @@ import (
 //	LOCK       held while a node runs
 //	node.json  its identity
 //	peers.json where the other nodes last were, if there are any
+//	reserve    space that is given back when the disk is full
 //	catalog/   the catalog's Raft group
 //	broker/    the broker's Raft group
 //	restoring/ a data directory in the making, while a backup is being restored
@@ -144,7 +145,7 @@ func (d Dir) makePrivate() {
 	shared := false
 	for _, name := range names {
 		switch strings.TrimSuffix(name, disk.StagedSuffix) {
-		case lockFile, identityFile, addressesFile, catalogDir, brokerDir:
+		case lockFile, identityFile, addressesFile, reserveFile, catalogDir, brokerDir:
 			err = errors.Join(err, disk.Walk(d.FS, d.join(name), func(path string, info fs.FileInfo) error {
 				return disk.MakePrivate(d.FS, path, info)
 			}))

@@ -37,7 +37,7 @@ func Fingerprint(t *testing.T, fsys disk.FS, dir string) map[string]string {
 	prints := map[string]string{}
 	Must(t, disk.Walk(fsys, dir, func(path string, info fs.FileInfo) (err error) {
 		var data []byte
-		if !info.IsDir() {
+		if !info.IsDir() && info.Name() != "reserve" { // which is large, and holds nothing
 			data, err = disk.ReadFile(fsys, path)
 		}
 		prints[path] = fmt.Sprintf("%v %x", info.Mode(), sha256.Sum256(data))
