@@ -67,7 +67,8 @@ func Open(cfg Config) (*Catalog, error) {
 	}
 	cfg.Limits.fillDefaults()
 	c := &Catalog{cfg: cfg, replica: group}
-	c.state, err = loadState(group.State)
+	c.state = newState(group.State)
+	err = group.Load(c.state.Reload)
 	if err == nil {
 		err = group.Start(c.state)
 	}

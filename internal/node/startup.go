@@ -31,6 +31,7 @@ type startup struct {
 	node      *Node
 	cfg       *Config
 	listeners listeners
+	abort     <-chan struct{} // ends any wait for other nodes
 
 	id         datadir.Identity
 	quotas     *quotas
@@ -57,6 +58,7 @@ func (s *startup) run(ctx context.Context) error {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
+	s.abort = ctx.Done()
 	if err := s.openReplicas(); err != nil {
 		return err
 	}
@@ -121,7 +123,7 @@ func (s *startup) openCatalog() error {
 	channel := s.network.Channel("catalog")
 	s.bootstrap = &bootstrap{cfg: cfg, id: s.id}
 	c, err := catalog.Open(catalog.Config{
-		FS: cfg.FS, Dir: cfg.dir().Catalog(), NodeID: uint64(s.id.NodeID), Peers: s.id.CatalogPeers(channel),
+		FS: cfg.FS, Dir: cfg.dir().Catalog(), NodeID: uint64(s.id.NodeID), Peers: s.abortable(s.id.CatalogPeers(channel)),
 		ClusterName: cfg.ClusterName, BrokerName: cfg.BrokerName, AutoCreateTopics: !cfg.DisableAutoCreateTopics,
 		AutoCreateGroups: !cfg.DisableAutoCreateGroups, TemplateQueues: int32(cfg.TemplateQueues), Veto: cfg.Policy,
 		NodeName: s.id.NodeID.String(), RetentionFlags: cfg.retentionFlags(),
@@ -156,7 +158,7 @@ func (s *startup) openBroker(channel *peer.Channel) error {
 		DelayLevels: cfg.DelayLevels, TransactionTimeout: cfg.TransactionTimeout,
 		TransactionCheckInterval: cfg.TransactionCheckInterval, TransactionChecks: cfg.TransactionChecks,
 		Limits: cfg.Limits.Broker, Now: cfg.Now, Monotonic: cfg.Monotonic, Logger: cfg.Logger,
-	}, s.id, s.id.BrokerPeers(channel))
+	}, s.id, s.abortable(s.id.BrokerPeers(channel)))
 	if err != nil {
 		return err
 	}
@@ -165,6 +167,11 @@ func (s *startup) openBroker(channel *peer.Channel) error {
 		cfg.Logger.Warn("--flush async has no effect: a broker with several replicas syncs before it acknowledges")
 	}
 	return nil
+}
+
+func (s *startup) abortable(peers replica.Peers) replica.Peers {
+	peers.Abort = s.abort
+	return peers
 }
 
 // startCatalogTasks runs the catalog's housekeeping, which every node does.

@@ -66,9 +66,10 @@ func readAppliedState(db interface{ Get([]byte) ([]byte, error) }, founders []ui
 }
 
 type checkpoints struct {
-	saved   appliedState // of the last checkpoint that was begun
-	begunAt time.Time    // when that checkpoint was begun
-	done    chan error   // the result of the running checkpoint; nil if none is running
+	saved    appliedState // of the last checkpoint that was begun
+	finished uint64       // the applied index of the last checkpoint that is on disk
+	begunAt  time.Time    // when that checkpoint was begun
+	done     chan error   // the result of the running checkpoint; nil if none is running
 }
 
 func (c *checkpoints) end(result error) error {
@@ -76,6 +77,7 @@ func (c *checkpoints) end(result error) error {
 	if result != nil {
 		return fmt.Errorf("checkpoint: %w", result)
 	}
+	c.finished = c.saved.Index
 	return nil
 }
 
@@ -97,7 +99,7 @@ func (r *Replica) checkpointOverdue() bool {
 
 func (r *Replica) checkpointDue() bool {
 	c := &r.checkpoints
-	if c.done != nil || r.storage.applied.Position == c.saved.Position {
+	if c.done != nil || r.stateBroken() || r.storage.applied.Position == c.saved.Position {
 		return false
 	}
 	if c.begunAt.IsZero() {
@@ -108,10 +110,14 @@ func (r *Replica) checkpointDue() bool {
 
 // beginCheckpoint captures the state, and saves it in the background.
 func (r *Replica) beginCheckpoint(then *trimRequest) {
+	if r.stateBroken() {
+		then.done <- r.recovering.cause
+		return
+	}
 	applied := r.storage.applied
 	captured := r.machine.Capture()
 	done := make(chan error, 1)
-	r.checkpoints = checkpoints{saved: applied, begunAt: time.Now(), done: done}
+	r.checkpoints = checkpoints{saved: applied, finished: r.checkpoints.finished, begunAt: time.Now(), done: done}
 	f := r.files.Load()
 	go func() {
 		err := f.save(applied, captured)

@@ -3,6 +3,7 @@ package replica
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -18,6 +19,8 @@ import (
 //	log/         the commit log, which is the Raft log
 //	state/       the last checkpoint
 //	vote         Raft's term and vote
+//	damage.json  the damage that was found, and the latest repairs and losses
+//	damaged/     what was set aside of entries that had no sound copy
 //	incoming/    a log and a state that a leader is streaming
 //	installing/  the same, complete, while they replace log/ and state/
 const (
@@ -47,18 +50,44 @@ func Create(fsys disk.FS, dir string) error {
 	return disk.MakeDir(fsys, filepath.Join(dir, logDir))
 }
 
-// openFiles recovers the log and the state, and points Raft's storage at them.
-func (r *Replica) openFiles(v vote) (err error) {
+// openDir reads the vote and opens the files, or has them replaced if they are too damaged.
+func (r *Replica) openDir() error {
+	cfg := &r.cfg
+	v, voteErr := readVote(cfg.FS, cfg.Dir)
+	if errors.Is(voteErr, errVoteLost) {
+		r.recovering = &recovery{cause: voteErr, voteLost: true}
+	} else if voteErr != nil {
+		return voteErr
+	}
+	r.storage.vote = v
+	if err := cfg.FS.RemoveAll(filepath.Join(cfg.Dir, incomingDir)); err != nil {
+		return err
+	}
+	// A process that was killed may have left its last vote unsynced.
+	if v.Term > initialTerm {
+		if err := disk.SyncDir(cfg.FS, cfg.Dir); err != nil {
+			return err
+		}
+	}
+	err := r.openFiles(voteErr)
+	if IsCorruption(err) {
+		return r.refillBeforeStart(err)
+	}
+	return err
+}
+
+// openFiles recovers the log and the state, and points Raft's storage at them. voteErr is why the vote could not be read.
+func (r *Replica) openFiles(voteErr error) (err error) {
 	cfg, logs := &r.cfg, filepath.Join(r.cfg.Dir, logDir)
 	if err := finishInstall(cfg.FS, cfg.Dir); err != nil {
 		return err
 	}
 	names, err := cfg.FS.List(logs)
-	if err != nil {
-		return fmt.Errorf("the log is missing: %w", err)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	if v.Term > initialTerm && !slices.ContainsFunc(names, commitlog.IsSegment) {
-		return fmt.Errorf("the log is missing: %s has no segment", logs)
+	if err != nil || (r.storage.vote.Term > initialTerm || voteErr != nil) && !slices.ContainsFunc(names, commitlog.IsSegment) {
+		return &commitlog.CorruptionError{Path: logs, Reason: "the log is missing"}
 	}
 	state, err := statedb.Open(cfg.FS, filepath.Join(cfg.Dir, stateDir), cfg.CacheBytes, cfg.Logger)
 	if err != nil {
@@ -68,23 +97,21 @@ func (r *Replica) openFiles(v vote) (err error) {
 	var log *commitlog.Log
 	if err == nil {
 		log, err = commitlog.Open(commitlog.Options{
-			FS: cfg.FS, Dir: logs, SegmentBytes: cfg.SegmentBytes, Applied: applied.Index, Logger: cfg.Logger,
+			FS: cfg.FS, Dir: logs, SegmentBytes: cfg.SegmentBytes, Applied: applied.Index, AppliedEnd: applied.Position, Logger: cfg.Logger,
 		})
 	}
 	if err != nil {
 		return errors.Join(err, state.Close())
 	}
+	state.OnCorruption(func(c *statedb.CorruptionError) { r.ReportCorruption(c) })
 	f := &files{log: log, state: state, saved: applied.Position}
 	f.close = sync.OnceValue(func() error { return errors.Join(log.Close(), state.Close()) })
-	s, err := newStorage(log, v, applied)
-	if err != nil {
-		return errors.Join(err, f.close())
-	}
-	// The storage is overwritten in place, because Raft keeps the pointer.
-	*r.storage = *s
-	r.checkpoints = checkpoints{saved: applied}
-	r.corruptionLogged = false
+	// The storage is changed in place, because Raft keeps the pointer.
+	r.storage.log, r.storage.applied = log, applied
+	r.storage.reload()
+	r.checkpoints = checkpoints{saved: applied, finished: applied.Index}
 	r.files.Store(f)
+	r.checkPromises(voteErr)
 	return nil
 }
 

@@ -124,6 +124,21 @@ func (rep *testReplica) words() []string {
 	return slices.Clone(rep.saved.Words)
 }
 
+// salvageWords turns each stretch of damage into a word of question marks.
+func salvageWords(e DamagedEntry) (lost Salvaged, _ error) {
+	for rest := e.Payload; len(rest) > 0; {
+		_, _, after, err := command.Cut(rest)
+		if err != nil {
+			size := command.DamagedBytes(rest)
+			copy(rest, word(strings.Repeat("?", size-command.HeaderBytes)))
+			after = rest[size:]
+			lost.Messages++
+		}
+		rest = after
+	}
+	return lost, nil
+}
+
 func openSoleVoter(fs *disktest.FS, async bool) (*testReplica, error) {
 	return openReplica(fs, 7, async, Peers{})
 }
@@ -131,12 +146,13 @@ func openSoleVoter(fs *disktest.FS, async bool) (*testReplica, error) {
 func openReplica(fs *disktest.FS, id uint64, async bool, peers Peers) (*testReplica, error) {
 	g, err := Open(Config{
 		FS: fs, Dir: testDir, NodeID: id, SegmentBytes: 200, CacheBytes: 1 << 20, Async: async, Peers: peers, Logger: slog.New(slog.DiscardHandler),
+		Salvage: salvageWords,
 	})
 	if err != nil {
 		return nil, err
 	}
 	rep := &testReplica{Replica: g, fs: fs}
-	err = rep.Reload()
+	err = g.Load(rep.Reload)
 	if err == nil {
 		err = g.Start(rep)
 	}

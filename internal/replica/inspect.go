@@ -120,10 +120,12 @@ func Inspect(ctx context.Context, cfg Config) (*Inspection, error) {
 	if in.Log == nil || in.Has(VotePart) || slices.ContainsFunc(in.Faults, func(f Fault) bool { return f.Fatal }) {
 		return in, nil
 	}
-	if _, err := newStorage(in.Log, v, in.applied); err != nil && v.Commit >= in.Log.Bounds().NextIndex {
-		in.addFatal(err)
-	} else if err != nil {
-		in.Add(VotePart, filepath.Join(cfg.Dir, voteFile), err)
+	s := &storage{log: in.Log, applied: in.applied}
+	s.reload()
+	if last := s.lastKnown(s.lastIndex); v.Commit > s.lastIndex {
+		in.addFatal(fmt.Errorf("the log ends before entry %d, which was committed", v.Commit))
+	} else if v.Term < last.Term {
+		in.Add(VotePart, filepath.Join(cfg.Dir, voteFile), fmt.Errorf("it is missing or stale: it has term %d and the log has term %d", v.Term, last.Term))
 	}
 	in.Rebuildable = in.Has(StatePart) && !in.Has(LogPart) && !in.Has(VotePart) && in.canRebuildState()
 	return in, nil
@@ -177,7 +179,7 @@ func (in *Inspection) inspectState(ctx context.Context, started bool) (err error
 
 func (in *Inspection) inspectLog(ctx context.Context, started bool) (err error) {
 	in.log, err = commitlog.Inspect(ctx, commitlog.Options{
-		FS: in.cfg.FS, Dir: activeDir(in.cfg.FS, in.cfg.Dir, logDir), Applied: in.applied.Index, Logger: in.cfg.Logger,
+		FS: in.cfg.FS, Dir: activeDir(in.cfg.FS, in.cfg.Dir, logDir), Applied: in.applied.Index, AppliedEnd: in.applied.Position, Logger: in.cfg.Logger,
 	})
 	if errors.Is(err, fs.ErrNotExist) || err == nil && started && in.log.Log == nil && len(in.log.Faults) == 0 {
 		in.addFatal(errors.New("the log is missing"))

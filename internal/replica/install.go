@@ -16,11 +16,13 @@ import (
 	"github.com/gantrymq/gantry/internal/replica/statedb"
 )
 
+var errReceiving = errors.New("another snapshot is being received")
+
 // ReceiveSnapshot stages a snapshot that a leader streams, and then replaces this replica's state and log
 // with it if Raft still wants it. Until then both are untouched.
 func (r *Replica) ReceiveSnapshot(conn net.Conn) error {
 	if !r.receiving.TryLock() {
-		return errors.New("another snapshot is being received")
+		return errReceiving
 	}
 	defer r.receiving.Unlock()
 	running := r.tasks.Context()
@@ -28,7 +30,7 @@ func (r *Replica) ReceiveSnapshot(conn net.Conn) error {
 		return ErrClosed
 	}
 	defer context.AfterFunc(running, func() { _ = conn.Close() })()
-	in, dir := &stream{conn: conn}, filepath.Join(r.cfg.Dir, incomingDir)
+	in, dir := &stream{conn: conn, timeout: partTimeout}, filepath.Join(r.cfg.Dir, incomingDir)
 	var m *raftpb.Message
 	err := stage(&r.cfg, dir, in.read, r.checkRoomToStage, func(t command.Type, end []byte, staged *statedb.DB) (err error) {
 		if t != endPart {
@@ -47,12 +49,8 @@ func (r *Replica) ReceiveSnapshot(conn net.Conn) error {
 			}
 		}), r.call(func() { r.staged = 0 }))
 	}
-	var answer []byte
 	err = errors.Join(err, r.cfg.FS.RemoveAll(dir))
-	if err != nil {
-		answer = []byte(err.Error())
-	}
-	return errors.Join(err, in.write(endPart, answer))
+	return errors.Join(err, in.writeEnd(err))
 }
 
 // stage writes a state and a log into a directory from a stream of parts. It passes the first part that
@@ -118,7 +116,11 @@ func unexpectedPart(t command.Type) error {
 }
 
 func (r *Replica) checkRoomToStage() error {
-	if free, reserve := r.Usage().FreeBytes, 2*r.Log().SegmentBytes(); free < reserve {
+	var reserve int64
+	if f := r.files.Load(); f != nil {
+		reserve = 2 * f.log.SegmentBytes()
+	}
+	if free := r.Usage().FreeBytes; free < reserve {
 		return &disk.FullError{FreeBytes: free, ReserveBytes: reserve}
 	}
 	return nil
@@ -148,20 +150,41 @@ func (r *Replica) install(index uint64) error {
 	if index != r.staged {
 		return fmt.Errorf("the one that ends at entry %d was never received", index)
 	}
-	old := r.files.Load()
-	old.state.StopWaiting()
-	// A checkpoint that fails now does not matter, since its files are being replaced.
-	_ = r.checkpoints.wait()
-	if err := old.close(); err != nil {
+	if err := r.replaceFiles(); err != nil {
 		return err
+	}
+	r.cfg.Logger.Info("refilled from the leader", "entry", index)
+	if r.recovering != nil {
+		return fmt.Errorf("it was damaged at once: %v", r.recovering.cause) //nolint:errorlint // Raft is in the middle of a Ready
+	}
+	return nil
+}
+
+// replaceFiles puts the staged state and log in place of the replica's own. It cannot be undone, so any
+// failure stops the replica.
+func (r *Replica) replaceFiles() (err error) {
+	defer func() {
+		if err != nil {
+			err = errors.New(err.Error())
+		}
+	}()
+	if old := r.files.Load(); old != nil {
+		old.state.StopWaiting()
+		// A checkpoint that fails now does not matter, since its files are being replaced.
+		_ = r.checkpoints.wait()
+		if err := old.close(); err != nil && !IsCorruption(err) {
+			return err
+		}
 	}
 	if err := r.cfg.FS.Rename(filepath.Join(r.cfg.Dir, incomingDir), filepath.Join(r.cfg.Dir, installingDir)); err != nil {
 		return err
 	}
-	if err := r.openFiles(r.storage.vote); err != nil {
+	for _, d := range r.Health().Damage {
+		r.endAttempt(d, nil)
+	}
+	if err := r.openFiles(nil); err != nil || r.machine == nil {
 		return err
 	}
-	r.cfg.Logger.Info("refilled from the leader", "entry", index)
 	return r.machine.Reload()
 }
 

@@ -11,6 +11,8 @@ import (
 
 	"github.com/gantrymq/gantry/internal/disk"
 	"github.com/gantrymq/gantry/internal/refusal"
+	"github.com/gantrymq/gantry/internal/replica/commitlog"
+	"github.com/gantrymq/gantry/internal/replica/statedb"
 	"github.com/gantrymq/gantry/internal/task"
 )
 
@@ -67,15 +69,13 @@ func (r *Replica) run(ctx context.Context) {
 		case t := <-trims:
 			r.beginCheckpoint(&t)
 		case result := <-r.checkpoints.done:
-			err = r.checkpoints.end(result)
+			event = func() error { return r.checkpoints.end(result) }
 		case <-busy:
 		case <-stop:
 			stop = nil
 			r.closeBy = time.Now().Add(closeTimeout)
 		}
-		if err == nil {
-			err = r.process(event)
-		}
+		err = r.process(event)
 		if err == nil && stop != nil && r.checkpointDue() {
 			r.beginCheckpoint(nil)
 		}
@@ -97,13 +97,15 @@ func (r *Replica) hasPendingProposals() bool {
 }
 
 // process handles an event, if there is one, and then Raft's next Ready.
-func (r *Replica) process(event func() error) (err error) {
-	defer recoverReadFailure(&err)
-	if event != nil {
-		err = event()
-	}
-	if err == nil && r.raft != nil && r.raft.HasReady() {
-		err = r.handleReady(r.raft.Ready())
+func (r *Replica) process(event func() error) error {
+	err := r.handle(event)
+	if errors.As(err, new(*commitlog.CorruptionError)) {
+		r.leaveGroup(err)
+		err = nil
+	} else if errors.As(err, new(*statedb.CorruptionError)) && !r.soleVoter() {
+		r.ReportCorruption(err)
+		r.leaveGroup(err).stateBroken = true
+		err = nil
 	}
 	if full, isFull := errors.AsType[*disk.FullError](err); isFull {
 		// Raft cannot take back an entry once a Ready has asked for it to be written. But Raft is designed
@@ -123,13 +125,24 @@ func (r *Replica) process(event func() error) (err error) {
 	return err
 }
 
+func (r *Replica) handle(event func() error) (err error) {
+	defer recoverReadFailure(&err)
+	if event != nil {
+		err = event()
+	}
+	if err == nil && r.raft != nil && r.raft.HasReady() {
+		err = r.handleReady(r.raft.Ready())
+	}
+	return err
+}
+
 // stopRaft discards the Raft instance and fails the entry in flight. Its proposals get the cause itself
 // only if no other voter can have the entry and a new instance will not find it in the log. Otherwise
 // their outcome is unknown.
 func (r *Replica) stopRaft(cause error) {
 	written := r.proposedAt != entryID{} && r.proposedAt.index <= r.storage.lastIndex
 	r.raft = nil
-	if !r.soleVoter() || written && r.full != nil {
+	if !r.soleVoter() || written && (r.full != nil || IsCorruption(cause)) {
 		cause = fmt.Errorf("%w: %v", refusal.ErrUnknown, cause) //nolint:errorlint // the cause would read as a definite rejection
 	}
 	r.completeBatch(cause)
@@ -153,7 +166,7 @@ func (r *Replica) propose() error {
 	r.batch = r.proposals.swap(r.batch)
 	switch {
 	case len(r.batch.proposals) == 0:
-	case r.raft == nil:
+	case r.full != nil:
 		r.completeBatch(r.full)
 	// Raft copies a proposed payload, which was four fifths of the send path's allocation. It never reads
 	// the payload, so the entry is proposed empty and handleReady fills it in.
@@ -169,6 +182,9 @@ func (r *Replica) tick() error {
 	r.endStaleSnapshots()
 	r.retainLog()
 	r.retryReads()
+	if r.recovering != nil {
+		return r.Log().RecordSync()
+	}
 	if r.raft == nil {
 		r.full = &disk.FullError{FreeBytes: r.Usage().FreeBytes}
 		if r.full.FreeBytes < resumeBytes {
@@ -186,7 +202,6 @@ func (r *Replica) tick() error {
 		_ = r.raft.ForgetLeader() // it cannot fail on a learner
 	}
 	r.raft.Tick()
-	r.logCorruption()
 	r.reconcileMembers()
 	return r.Log().RecordSync()
 }
@@ -243,11 +258,28 @@ func (r *Replica) backgroundSync() task.Periodic {
 
 // call runs a function in the loop, and waits for it.
 func (r *Replica) call(f func()) error {
-	done := make(chan struct{})
-	select {
-	case r.calls <- func() error { defer close(done); f(); return nil }:
-		<-done
+	return r.do(func() error {
+		f()
 		return nil
+	})
+}
+
+// do is call for a function whose error the loop treats as one of its own. Before the loop runs, the
+// function runs on the caller's goroutine.
+func (r *Replica) do(f func() error) (err error) {
+	if !r.started.Load() {
+		return f()
+	}
+	done := make(chan struct{})
+	event := func() error {
+		defer close(done)
+		err = f()
+		return err
+	}
+	select {
+	case r.calls <- event:
+		<-done
+		return err
 	case <-r.loopDone:
 		return r.Err()
 	}

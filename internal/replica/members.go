@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,14 +105,6 @@ func (r *Replica) peerStatuses() (peers []PeerStatus) {
 	return peers
 }
 
-// logCorruption reports once that a replica with other voters is corrupt.
-func (r *Replica) logCorruption() {
-	if r.storage.corruption != nil && !r.corruptionLogged && !r.soleVoter() {
-		r.corruptionLogged = true
-		r.cfg.Logger.Error("this replica is damaged, and will lead only if no other can; "+rejoinAdvice, "error", r.storage.corruption)
-	}
-}
-
 // reconcileMembers runs at each tick. A leader that is corrupt or removed tries to transfer the
 // leadership. Otherwise it proposes the next step towards the desired members, if the last is applied.
 func (r *Replica) reconcileMembers() {
@@ -126,9 +117,10 @@ func (r *Replica) reconcileMembers() {
 		r.earlierCommit = r.raft.BasicStatus().GetCommit()
 	}
 	desired := r.desiredMembers.Load()
-	mustStepDown := r.storage.corruption != nil || slices.Contains(desired.Removed, r.cfg.NodeID)
-	if mustStepDown && time.Since(r.stepDownAt) >= corruptReplicaDelay {
-		if target := transferTarget(peers, desired); target != 0 {
+	removed := slices.Contains(desired.Removed, r.cfg.NodeID)
+	if (removed || r.unfit()) && time.Since(r.stepDownAt) >= corruptReplicaDelay {
+		candidates := slices.DeleteFunc(slices.Clone(peers), func(p PeerStatus) bool { return !removed && slices.Contains(r.damagedPeers, p.ID) })
+		if target := transferTarget(candidates, desired); target != 0 {
 			r.stepDownAt = time.Now()
 			r.raft.TransferLeader(target)
 			return
@@ -229,16 +221,4 @@ func (r *Replica) beginTransfer(to uint64) (target uint64, err error) {
 	}
 	r.raft.TransferLeader(to)
 	return to, nil
-}
-
-// MarkCorrupt reports corruption in what this replica has stored. From then until a restart it sends no
-// snapshots, and leads only if no other replica will.
-func (r *Replica) MarkCorrupt(corruption error) {
-	_ = r.call(func() { r.storage.corruption = cmp.Or(r.storage.corruption, corruption) })
-}
-
-// Corruption returns the first corruption that was found in this replica, or nil.
-func (r *Replica) Corruption() (corruption error) {
-	_ = r.call(func() { corruption = r.storage.corruption })
-	return corruption
 }

@@ -9,6 +9,8 @@ import (
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/gantrymq/gantry/internal/replica/commitlog"
 )
 
 // A Transport reaches a group's other replicas, by node id.
@@ -18,6 +20,11 @@ type Transport interface {
 	Send(to uint64, message []byte) bool
 	// Stream connects to the other's [Replica.ReceiveSnapshot].
 	Stream(ctx context.Context, to uint64) (net.Conn, error)
+	// Repair connects to the other's [Replica.ServeRepair]. It fails with [errors.ErrUnsupported] if the
+	// other runs a release without that.
+	Repair(ctx context.Context, to uint64) (net.Conn, error)
+	// Nodes lists the other nodes that can be tried, whatever their groups.
+	Nodes() []uint64
 }
 
 // Receive takes a message from another replica, and does not retain the slice. It blocks while the loop is
@@ -80,10 +87,15 @@ func (r *Replica) step(m *raftpb.Message) error {
 	case r.raft == nil:
 		return nil
 	case kind == raftpb.MsgHeartbeat && m.GetCommit() > r.storage.lastIndex:
-		return fmt.Errorf("the log in %s ends at entry %d, but this node has told the leader that it has entry %d: "+
-			"the folder is damaged or an old copy; %s", r.cfg.Dir, r.storage.lastIndex, m.GetCommit(), rejoinAdvice)
+		rec := r.leaveGroup(fmt.Errorf("the log in %s ends at entry %d, but this node has told the leader that it has entry %d: "+
+			"the folder is damaged or an old copy", r.cfg.Dir, r.storage.lastIndex, m.GetCommit()))
+		rec.floor, rec.commit = commitlog.EntryID{Term: m.GetTerm(), Index: unknownIndex}, m.GetCommit()
+		return nil
+	case kind == raftpb.MsgApp && m.GetTerm() >= r.storage.vote.Term && r.contradictsApplied(m):
+		return fmt.Errorf("entry %d in %s is not the leader's, though it is applied: the folder belongs to another history; %s",
+			m.GetIndex(), r.cfg.Dir, rejoinAdvice)
 	case kind == raftpb.MsgApp && r.checkpointOverdue(), // the leader will send it again
-		kind == raftpb.MsgTimeoutNow && r.storage.corruption != nil:
+		kind == raftpb.MsgTimeoutNow && r.unfit():
 		return nil
 	}
 	if r.isMember(m.GetFrom()) {
@@ -91,6 +103,11 @@ func (r *Replica) step(m *raftpb.Message) error {
 	}
 	_ = r.raft.Step(m) // an error only means that Raft dropped the message, as it should
 	return nil
+}
+
+func (r *Replica) contradictsApplied(m *raftpb.Message) bool {
+	applied := &r.storage.applied
+	return applied.Index > 0 && m.GetIndex() == applied.Index && m.GetLogTerm() != applied.Term
 }
 
 // send passes messages to the transport. It returns functions that report the failures to Raft, which the
@@ -101,7 +118,7 @@ func (r *Replica) send(messages []*raftpb.Message) (reports []func()) {
 		case r.cfg.Transport == nil:
 		case kind == raftpb.MsgSnap:
 			r.beginSnapshot(m)
-		case kind == raftpb.MsgPreVote && r.storage.corruption != nil && time.Since(r.leaderSeenAt) < corruptReplicaDelay:
+		case kind == raftpb.MsgPreVote && r.unfit() && time.Since(r.leaderSeenAt) < corruptReplicaDelay:
 			// A corrupt replica gives the others time to win the election.
 		default:
 			encoded, err := proto.Marshal(m)

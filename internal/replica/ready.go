@@ -90,7 +90,7 @@ func (r *Replica) persist(entries []*raftpb.Entry, changesMembers bool) error {
 		return nil
 	}
 	for _, e := range entries {
-		if err := r.write(e); err != nil {
+		if err := r.write(e, r.raft.BasicStatus().GetCommit()); err != nil {
 			// Raft will restart from what is written, and assume that it is synced.
 			return errors.Join(err, r.Log().Sync())
 		}
@@ -98,20 +98,22 @@ func (r *Replica) persist(entries []*raftpb.Entry, changesMembers bool) error {
 	// Async applies only to a group of one: an entry that is sent or acknowledged to another replica must
 	// never be lost here.
 	if !r.cfg.Async || !r.soleVoter() || len(r.storage.applied.Learners) > 0 || changesMembers {
-		return r.Log().Sync()
-	}
-	if r.Log().Bounds().UnsyncedBytes >= asyncSyncBytes {
+		if err := r.Log().Sync(); err != nil {
+			return err
+		}
+	} else if r.Log().Bounds().UnsyncedBytes >= asyncSyncBytes {
 		signal(r.syncNow)
 	}
+	r.Log().Acknowledge(entries[len(entries)-1].GetTerm())
 	return nil
 }
 
 // write appends an entry. Raft is safe only while no replica is more than one membership change behind its
 // own log. So before a change is written, the commit index is saved, which makes a restart apply the
 // previous change.
-func (r *Replica) write(e *raftpb.Entry) error {
+func (r *Replica) write(e *raftpb.Entry, commit uint64) error {
 	if e.GetType() != raftpb.EntryNormal {
-		if err := r.saveCommit(min(r.raft.BasicStatus().GetCommit(), e.GetIndex()-1)); err != nil {
+		if err := r.saveCommit(min(commit, e.GetIndex()-1)); err != nil {
 			return err
 		}
 	}

@@ -151,8 +151,6 @@ func TestLostFilesAreReported(t *testing.T) {
 			return errors.Join(emptyLog(fs), disk.Stage(fs, testDir+"/log/00000000000000000099.log", nil))
 		}, "the log is missing"},
 		{"the state of a trimmed log", func(fs *disktest.FS) error { return fs.RemoveAll(testDir + "/state") }, "the state beside it stops"},
-		{"the vote", func(fs *disktest.FS) error { return fs.Remove(testDir + "/vote") }, "vote file is missing"},
-		{"a byte of the vote", func(fs *disktest.FS) error { return fs.Flip(testDir+"/vote", 10) }, "damage in /group/vote"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			rep := newTestReplica(t, false)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gantrymq/gantry/internal/command"
 	"github.com/gantrymq/gantry/internal/disk"
+	"github.com/gantrymq/gantry/internal/replica/commitlog"
 	"github.com/gantrymq/gantry/internal/replica/statedb"
 	"github.com/gantrymq/gantry/internal/task"
 )
@@ -54,6 +55,12 @@ type Config struct {
 	// Async applies and acknowledges entries once written, and syncs them shortly
 	// after, for as long as the group has no other member.
 	Async bool
+	// ScrubBytesPerSecond bounds how fast the files are read in the search for damage. It is
+	// [DefaultScrubBytesPerSecond] if 0.
+	ScrubBytesPerSecond int64
+	// Salvage turns the payload of a damaged entry into whole commands, in place, when no replica has a
+	// sound copy and none can have applied it.
+	Salvage func(DamagedEntry) (Salvaged, error)
 	Peers
 	Logger *slog.Logger
 }
@@ -67,6 +74,10 @@ type Peers struct {
 	// Restored is set for the first Open after [Restore]. Membership changes that are still to be applied
 	// then belong to the group that was backed up, and are skipped.
 	Restored bool
+	// AcceptLoss lets a sole voter salvage entries whose file is missing or cannot be read.
+	AcceptLoss bool
+	// Abort, once closed, ends the wait of [Open] or [Replica.Load] for another replica to refill this one.
+	Abort <-chan struct{}
 }
 
 func (c *Config) founders() []uint64 {
@@ -90,23 +101,27 @@ type Replica struct {
 	calls          chan func() error
 	trims          chan trimRequest
 	syncNow        chan struct{}
+	repairNow      chan struct{}
+	health         healthRecord
+	started        atomic.Bool  // the loop runs, or has run
 	receiving      task.Mutex   // held while a snapshot is received
 	backups        atomic.Int32 // how many are open
 
-	tasks    *task.Group   // the loop, the background sync and outgoing snapshots
+	tasks    *task.Group   // the loop, the background sync, repairs, the scrub and outgoing snapshots
 	loopDone chan struct{} // closed when the loop has returned
 
 	// Only the loop uses the fields below.
-	machine          StateMachine
-	storage          *storage
-	raft             *raft.RawNode // nil while the disk is full
-	full             *disk.FullError
-	checkpoints      checkpoints
-	closeBy          time.Time
-	staged           uint64 // the last index of the received snapshot, while it is offered to Raft
-	reads            map[uint64]*pendingRead
-	leaderSeenAt     time.Time // when a leader was last known
-	corruptionLogged bool
+	machine      StateMachine
+	storage      *storage
+	raft         *raft.RawNode // nil while the disk is full, or the replica is recovering
+	recovering   *recovery
+	full         *disk.FullError
+	checkpoints  checkpoints
+	closeBy      time.Time
+	staged       uint64 // the last index of the received snapshot, while it is offered to Raft
+	reads        map[uint64]*pendingRead
+	leaderSeenAt time.Time // when a leader was last known
+	damagedPeers []uint64  // as they last told a replica that has damage itself
 
 	// batch is the entry in flight, and is empty unless proposed is set. proposedAt is known once Raft
 	// returns the entry in a Ready.
@@ -128,8 +143,8 @@ type leaderState struct {
 	stepDownAt      time.Time // when it last tried to give up the leadership
 }
 
-// Open recovers a replica's files. The caller loads its state machine from [Replica.State], and then calls
-// [Replica.Start].
+// Open recovers a replica's files. If they are too damaged to open, it waits until another replica has
+// refilled this one. The caller then calls [Replica.Load] and [Replica.Start].
 func Open(cfg Config) (*Replica, error) {
 	cfg.Logger = cfg.Logger.With("replica", filepath.Base(cfg.Dir))
 	r := &Replica{
@@ -139,6 +154,8 @@ func Open(cfg Config) (*Replica, error) {
 		calls:        make(chan func() error),
 		trims:        make(chan trimRequest),
 		syncNow:      make(chan struct{}, 1),
+		repairNow:    make(chan struct{}, 1),
+		health:       healthRecord{Health: ReadHealth(cfg.FS, cfg.Dir)},
 		loopDone:     make(chan struct{}),
 		storage:      new(storage),
 		reads:        map[uint64]*pendingRead{},
@@ -146,31 +163,25 @@ func Open(cfg Config) (*Replica, error) {
 		batch:        new(batch),
 		leaderState:  leaderState{lastHeard: map[uint64]time.Time{}, snapshotCancels: map[uint64]func(){}},
 	}
-	v, err := readVote(cfg.FS, cfg.Dir)
-	if err == nil {
-		err = cfg.FS.RemoveAll(filepath.Join(cfg.Dir, incomingDir))
-	}
-	// A process that was killed may have left its last vote unsynced.
-	if err == nil && v.Term > initialTerm {
-		err = disk.SyncDir(cfg.FS, cfg.Dir)
-	}
-	if err == nil {
-		err = r.openFiles(v)
-	}
-	if err != nil {
+	r.storage.owner = r
+	r.status.Store(newStatus(Status{}))
+	r.desiredMembers.Store(new(DesiredMembers))
+	if err := r.openDir(); err != nil {
+		if f := r.files.Load(); f != nil {
+			_ = f.close() // it would only repeat err
+		}
 		return nil, err
 	}
 	r.tasks = task.NewGroup(context.Background())
-	r.status.Store(newStatus(Status{}))
-	r.desiredMembers.Store(new(DesiredMembers))
 	return r, nil
 }
 
 // Start begins to take part in the Raft group. A sole voter replays the log from the last checkpoint and
-// becomes leader before Start returns. Any other replica replays once a leader tells it the commit index.
+// becomes leader before Start returns, unless it must first ask its learners about damage. Any other
+// replica replays once a leader tells it the commit index.
 func (r *Replica) Start(machine StateMachine) error {
 	r.machine = machine
-	err := r.startRaft()
+	err := r.firstStart()
 	if err == nil && r.cfg.Transport == nil && !r.isLeader() {
 		err = fmt.Errorf("node %x is not the only voter of %x, and cannot reach the others", r.cfg.NodeID, r.storage.applied.Voters)
 	}
@@ -179,11 +190,32 @@ func (r *Replica) Start(machine StateMachine) error {
 		return err
 	}
 	r.publishStatus()
+	r.started.Store(true)
 	r.tasks.Go(r.run)
+	r.tasks.Go(r.repair)
+	r.tasks.Go(r.scrub)
 	if r.cfg.Async {
 		r.tasks.Repeat(r.cfg.Logger, r.backgroundSync())
 	}
 	return nil
+}
+
+// firstStart starts Raft, unless the replica must recover first. One that is alone has nobody to wait
+// for, and recovers at once.
+func (r *Replica) firstStart() error {
+	if r.recovering == nil {
+		// Damage in a sealed segment shows only when the replay reaches it.
+		err := r.startRaft()
+		if !errors.As(err, new(*commitlog.CorruptionError)) {
+			return err
+		}
+		r.leaveGroup(err)
+	}
+	own, err := r.view()
+	if err != nil || !own.alone() {
+		return err
+	}
+	return r.recoverOnce(r.tasks.Context(), own, nil)
 }
 
 // Err returns why a proposal would be rejected now, or nil.
@@ -203,10 +235,11 @@ func (r *Replica) Close() error {
 		err = stopped
 	}
 	// On a full disk the checkpoint is left out, which only makes the next start longer.
-	if err == nil && r.machine != nil && r.Usage().FreeBytes > r.machine.UnsavedBytes()+checkpointSlackBytes {
+	if err == nil && r.machine != nil && !r.stateBroken() && r.Usage().FreeBytes > r.machine.UnsavedBytes()+checkpointSlackBytes {
 		r.beginCheckpoint(nil)
 		err = r.checkpoints.wait()
 	}
+	_ = r.saveHealth() // the scrub would find the damage again
 	if closeErr := r.files.Load().close(); err == nil {
 		err = closeErr
 	}

@@ -202,67 +202,6 @@ func TestWrittenEntryIsNotRefusedForAnothersFullDisk(t *testing.T) {
 	})
 }
 
-func TestOldCopyOfADirectoryStopsItsReplica(t *testing.T) {
-	withGroup(t, 3, func(t *testing.T, g *testGroup) {
-		leader := g.leader()
-		follower := g.others(leader)[0]
-		backup := follower.fs.PowerLoss(0, 100)
-		leader.add(t, "a b")
-		g.want("a b")
-		follower = g.start(follower.id(), backup)
-		<-follower.loopDone
-		testkit.WantError(t, follower.Err(), "an old copy", "--join")
-		leader.add(t, "c")
-	})
-}
-
-func TestCorruptLeaderStepsDownAndSendsNoSnapshot(t *testing.T) {
-	for name, behind := range map[string]func(*testGroup, *testReplica) *testReplica{
-		"entries": func(g *testGroup, leader *testReplica) *testReplica { return g.others(leader)[0] },
-		"a snapshot": func(g *testGroup, _ *testReplica) *testReplica {
-			defer g.setDesiredMembers(DesiredMembers{Members: []uint64{4}, MaxVoters: 3})
-			return g.create(4)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			withGroup(t, 3, func(t *testing.T, g *testGroup) {
-				corrupt := g.leader()
-				g.Isolate(behind(g, corrupt).id())
-				corrupt.add(t, "a b c d e f")
-				first := testDir + "/log/00000000000000000000.log"
-				content, err := disk.ReadFile(corrupt.fs, first)
-				must(t, err)
-				file, err := disk.OpenForWriting(corrupt.fs, first) // in place, since the log has it open
-				must(t, err)
-				_, err = file.WriteAt(word("x"), int64(strings.Index(string(content), string(word("a")))))
-				must(t, errors.Join(err, file.Close()))
-				g.Filter(nil)
-				g.want("a b c d e f")
-				if err := corrupt.Corruption(); !errors.As(err, new(*commitlog.CorruptionError)) {
-					t.Fatalf("the damage is %v", err)
-				}
-				successor := g.leader(corrupt)
-				testkit.WantError(t, successor.TransferLeadership(t.Context(), corrupt.id()), "did not take the lead")
-				successor.add(t, "g")
-				g.want("a b c d e f g")
-			})
-		})
-	}
-}
-
-func TestCorruptReplicaLeadsIfNoOtherCan(t *testing.T) {
-	withGroup(t, 3, func(t *testing.T, g *testGroup) {
-		leader := g.leader()
-		corrupt := g.others(leader)[0]
-		corrupt.MarkCorrupt(errors.New("a bad sector"))
-		g.loseAppends(g.others(leader)[1])
-		leader.add(t, "a")
-		g.stop(leader.id())
-		g.Filter(nil)
-		g.want("a")
-	})
-}
-
 func TestMalformedMessagesAreRefused(t *testing.T) {
 	withGroup(t, 3, func(t *testing.T, g *testGroup) {
 		leader := g.leader()

@@ -46,20 +46,29 @@ type PartWriter func(t command.Type, body []byte) error
 type PartReader func() (t command.Type, body []byte, err error)
 
 type stream struct {
-	conn   net.Conn
-	buffer []byte
+	conn    net.Conn
+	timeout time.Duration // for each part
+	buffer  []byte
 }
 
 func (s *stream) write(t command.Type, body []byte) error {
 	s.buffer = command.Append(s.buffer[:0], t, body)
-	_ = s.conn.SetDeadline(time.Now().Add(partTimeout)) // if it is closed, the write says so
+	_ = s.conn.SetDeadline(time.Now().Add(s.timeout)) // if it is closed, the write says so
 	_, err := s.conn.Write(s.buffer)
 	return err
 }
 
+// writeEnd writes an end part with the text of an error, if there is one.
+func (s *stream) writeEnd(failure error) error {
+	if failure == nil {
+		return s.write(endPart, nil)
+	}
+	return s.write(endPart, []byte(failure.Error()))
+}
+
 // read returns a body that is valid until the next call.
 func (s *stream) read() (t command.Type, body []byte, err error) {
-	_ = s.conn.SetDeadline(time.Now().Add(partTimeout))
+	_ = s.conn.SetDeadline(time.Now().Add(s.timeout))
 	return command.Read(s.conn, &s.buffer, maxPartBytes)
 }
 
@@ -81,9 +90,7 @@ func (r *Replica) beginSnapshot(m *raftpb.Message) {
 		} else {
 			r.cfg.Logger.Warn("could not refill a replica", "node", fmt.Sprintf("%016x", to), "error", err)
 			outcome = raft.SnapshotFailure
-			if errors.As(err, new(*commitlog.CorruptionError)) {
-				r.MarkCorrupt(err)
-			}
+			r.ReportCorruption(err)
 			select {
 			case <-time.After(snapshotRetryDelay):
 			case <-running.Done():
@@ -115,25 +122,8 @@ func (r *Replica) sendSnapshot(ctx context.Context, m *raftpb.Message) error {
 	}
 	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	// The checkpoint must list the receiver, who may have just joined.
-	if err := r.Checkpoint(); err != nil {
-		return err
-	}
-	f, out := r.files.Load(), &stream{conn: conn}
-	start := f.log.Bounds().Start // the rows may refer to anything from here on
-	rows, err := f.state.View()
-	if err != nil {
-		return err
-	}
-	saved, err := readAppliedState(rows, nil)
-	err = errors.Join(err, writeRows(rows, out.write), rows.Close())
-	if err != nil {
-		return err
-	}
-	files, err := f.log.Extract(start, saved.Index)
-	if err == nil {
-		err = writeFiles(files, 0, out.write)
-	}
+	out := &stream{conn: conn, timeout: partTimeout}
+	saved, err := r.writeSnapshot(out)
 	if err != nil {
 		return err
 	}
@@ -150,6 +140,34 @@ func (r *Replica) sendSnapshot(ctx context.Context, m *raftpb.Message) error {
 		return errors.New(string(answer))
 	}
 	return err
+}
+
+// writeSnapshot writes all but the end of a snapshot, and returns what its checkpoint has applied.
+func (r *Replica) writeSnapshot(out *stream) (saved appliedState, err error) {
+	// The checkpoint must list the receiver, who may have just joined.
+	if err := r.Checkpoint(); err != nil {
+		return saved, err
+	}
+	f := r.files.Load()
+	start := f.log.Bounds().Start // the rows may refer to anything from here on
+	rows, err := f.state.View()
+	if err != nil {
+		return saved, err
+	}
+	saved, err = readAppliedState(rows, nil)
+	err = errors.Join(err, writeRows(rows, out.write), rows.Close())
+	if err != nil {
+		return saved, err
+	}
+	files, err := f.log.Extract(start, saved.Index)
+	if err != nil {
+		return saved, err
+	}
+	var corruptThrough uint64
+	if may, damaged := r.maySnapshot(); may && damaged {
+		corruptThrough = saved.Index
+	}
+	return saved, writeFiles(files, corruptThrough, out.write)
 }
 
 func writeRows(state *statedb.View, write PartWriter) error {

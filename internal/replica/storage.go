@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -26,8 +25,11 @@ type storage struct {
 	// recent ends at lastIndex and holds the unapplied entries that this process
 	// wrote, so that they need not be read back.
 	recent []*raftpb.Entry
-	// corruption, once set, keeps this replica from sending snapshots.
-	corruption error
+	// owner is told of the damage that Raft meets.
+	owner interface {
+		ReportCorruption(error)
+		maySnapshot() (may, damaged bool)
+	}
 }
 
 const (
@@ -37,24 +39,12 @@ const (
 
 type termStart struct{ index, term uint64 }
 
-func newStorage(log *commitlog.Log, v vote, applied appliedState) (*storage, error) {
-	s := &storage{log: log, vote: v, applied: applied, lastIndex: log.Bounds().NextIndex - 1}
-	last := termStart{applied.Index, applied.Term}
-	if s.lastIndex > applied.Index {
-		term, err := log.Term(s.lastIndex)
-		if err != nil {
-			return nil, err
-		}
-		last = termStart{s.lastIndex, term}
+// reload forgets what it knew of the log, and reads its end again.
+func (s *storage) reload() {
+	s.lastIndex, s.terms, s.recent = s.log.Bounds().NextIndex-1, nil, nil
+	if last := s.lastKnown(s.lastIndex); last.Index == s.lastIndex {
+		s.terms = []termStart{{last.Index, last.Term}}
 	}
-	s.terms = []termStart{last}
-	switch {
-	case v.Term < last.term:
-		return nil, fmt.Errorf("the %s file is missing or stale: it has term %d and the log has term %d", voteFile, v.Term, last.term)
-	case v.Commit > s.lastIndex:
-		return nil, fmt.Errorf("the log ends before entry %d, which was committed", v.Commit)
-	}
-	return s, nil
 }
 
 // append writes an entry, replacing any entries at its index or later.
@@ -113,6 +103,14 @@ func (s *storage) FirstIndex() (uint64, error) {
 func (s *storage) LastIndex() (uint64, error) { return s.lastIndex, nil }
 
 func (s *storage) Term(index uint64) (uint64, error) {
+	if index > s.lastIndex {
+		return 0, raft.ErrUnavailable
+	}
+	term, err := s.term(index)
+	return term, s.readError(index, err)
+}
+
+func (s *storage) term(index uint64) (uint64, error) {
 	switch {
 	case index > s.lastIndex:
 		return 0, raft.ErrUnavailable
@@ -126,8 +124,17 @@ func (s *storage) Term(index uint64) (uint64, error) {
 			return t.term, nil
 		}
 	}
-	term, err := s.log.Term(index)
-	return term, s.readError(index, err)
+	return s.log.Term(index)
+}
+
+// lastKnown returns the last entry up to an index whose term can be read.
+func (s *storage) lastKnown(index uint64) commitlog.EntryID {
+	for ; index > s.applied.Index; index-- {
+		if term, err := s.term(index); err == nil {
+			return commitlog.EntryID{Index: index, Term: term}
+		}
+	}
+	return s.applied.point().EntryID
 }
 
 func (s *storage) Entries(lo, hi, limitBytes uint64) ([]*raftpb.Entry, error) {
@@ -145,9 +152,14 @@ func (s *storage) Entries(lo, hi, limitBytes uint64) ([]*raftpb.Entry, error) {
 		}
 		return slices.Clip(entries), nil
 	}
+	entries, err := s.read(lo, hi, limitBytes)
+	return entries, s.readError(lo, err)
+}
+
+func (s *storage) read(lo, hi, limitBytes uint64) ([]*raftpb.Entry, error) {
 	stored, err := s.log.Entries(lo, hi, int64(min(limitBytes, math.MaxInt64)))
 	if err != nil {
-		return nil, s.readError(lo, err)
+		return nil, err
 	}
 	entries := make([]*raftpb.Entry, len(stored))
 	for i, e := range stored {
@@ -157,22 +169,21 @@ func (s *storage) Entries(lo, hi, limitBytes uint64) ([]*raftpb.Entry, error) {
 }
 
 // readError reports an unreadable entry to Raft as compacted if it is applied, since only another replica
-// can need it. An unreadable entry that is not yet applied stops this replica.
+// can need it. An unreadable entry that is not yet applied takes this replica out of its group.
 func (s *storage) readError(index uint64, err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case index > s.applied.Index:
 		panic(readFailure{err})
-	case !errors.Is(err, commitlog.ErrTrimmed) && s.corruption == nil:
-		s.corruption = err
 	}
+	s.owner.ReportCorruption(err)
 	return raft.ErrCompacted
 }
 
 // Snapshot returns only metadata. The content is streamed separately, and may be newer.
 func (s *storage) Snapshot() (*raftpb.Snapshot, error) {
-	if s.corruption != nil {
+	if may, _ := s.owner.maySnapshot(); !may {
 		return nil, raft.ErrSnapshotTemporarilyUnavailable
 	}
 	return s.applied.snapshot(), nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 
 	"github.com/gantrymq/gantry/internal/command"
 	"github.com/gantrymq/gantry/internal/disk"
@@ -25,18 +26,21 @@ type vote struct {
 	Term, For, Commit uint64
 }
 
+// errVoteLost is in the error for a vote that is damaged.
+var errVoteLost = errors.New("the vote is lost")
+
 func readVote(fsys disk.FS, dir string) (vote, error) {
 	path := filepath.Join(dir, voteFile)
 	data, err := disk.ReadFile(fsys, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return vote{Term: initialTerm}, nil
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, syscall.EIO) {
 		return vote{}, err
 	}
 	t, body, _, err := command.Cut(data)
 	if err != nil {
-		return vote{}, fmt.Errorf("damage in %s at byte 0: %w", path, err)
+		return vote{}, fmt.Errorf("damage in %s at byte 0: %w, so %w", path, err, errVoteLost)
 	}
 	d := command.NewDecoder(body)
 	v := vote{Term: d.Uint(), For: d.Uint()}

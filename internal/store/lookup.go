@@ -55,6 +55,15 @@ func (s *Store) read(ref message.Ref) (*Stored, error) {
 	return &Stored{Record: c.Record, Options: c.Options, Ref: ref, Offset: NoOffset}, nil
 }
 
+// readIndexed is read for a ref that an index has, so that anything but a record there is damage to repair.
+func (s *Store) readIndexed(ref message.Ref) (*Stored, error) {
+	m, err := s.read(ref)
+	if s.replica.AwaitRepair(err) {
+		return s.read(ref)
+	}
+	return m, err
+}
+
 // Prefetch has the disk begin on the messages of some hits, which are about to be loaded.
 func (s *Store) Prefetch(hits []Hit) {
 	r := s.recordReader()
@@ -71,7 +80,7 @@ func (s *Store) Load(hit Hit) (*Stored, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := s.read(hit.Ref)
+	m, err := s.readIndexed(hit.Ref)
 	if err == nil {
 		m.TopicName, m.Queue, m.Offset, m.Scheduled = t.Name, hit.Index, hit.Offset, scheduled
 	}
@@ -115,7 +124,7 @@ func (s *Store) LoadDue(p Scheduled) (*Stored, error) {
 	if t == nil {
 		return nil, ErrTopicGone
 	}
-	m, err := s.read(p.Ref)
+	m, err := s.readIndexed(p.Ref)
 	if err == nil {
 		m.TopicName, m.Scheduled = t.Name, &p
 	}

@@ -42,6 +42,11 @@ func (s *Store) readRecords(topic message.TopicID, messages []MessageInfo,
 	visit func(*MessageInfo, *message.Record) bool,
 ) (left []MessageInfo, err error) {
 	left, err = s.readLog(topic, messages, visit)
+	// Each repair takes the read past a message, or else is the last.
+	for before := len(messages) + 1; err != nil && len(left) < before && s.replica.AwaitRepair(err); {
+		before = len(left)
+		left, err = s.readLog(topic, left, visit)
+	}
 	if errors.Is(err, commitlog.ErrTrimmed) {
 		// A segment goes only after its messages have. If this one is live, the log has lost it.
 		if q, gone := s.index.state(QueueID{topic, left[0].Queue}); gone != nil || left[0].Offset < q.Min {

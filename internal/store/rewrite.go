@@ -60,6 +60,7 @@ func (s *Store) PlanRewrites() (rewrites []Rewrite, err error) {
 	if err != nil {
 		return nil, err
 	}
+	damage := s.replica.Health().Damage
 	var next Rewrite
 	var worthwhile bool
 	endRewrite := func() {
@@ -70,7 +71,8 @@ func (s *Store) PlanRewrites() (rewrites []Rewrite, err error) {
 	}
 	for i, span := range spans {
 		wasteful := live[i] < span.HeldBytes && span.HeldBytes-live[i] >= span.HeldBytes/deadShare
-		if s.unshrinkable[span.Start] || !wasteful && span.HeldBytes >= s.replica.Log().SegmentBytes()/smallShare {
+		damaged := slices.ContainsFunc(damage, func(d replica.Damage) bool { return !d.InState && span.Start <= d.Position && d.Position < span.End })
+		if damaged || s.unshrinkable[span.Start] || !wasteful && span.HeldBytes >= s.replica.Log().SegmentBytes()/smallShare {
 			endRewrite()
 			continue
 		}
@@ -173,10 +175,11 @@ func (s *Store) Rewrite(r Rewrite) error {
 		return err
 	}
 	dropped, err := s.rewriteLog(r, set)
+	if s.replica.AwaitRepair(err) {
+		dropped, err = s.rewriteLog(r, set)
+	}
 	// Rewriting these segments again would end the same way. They are trimmed once all before them is.
-	if corruption, ok := errors.AsType[*commitlog.CorruptionError](err); ok {
-		s.unshrinkable[r.log.SegmentStart(corruption.Position)] = true
-	} else if err == nil && !dropped {
+	if err == nil && !dropped {
 		s.unshrinkable[r.from] = true
 	}
 	switch {

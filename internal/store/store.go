@@ -8,8 +8,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -18,7 +16,6 @@ import (
 	"github.com/gantrymq/gantry/internal/disk"
 	"github.com/gantrymq/gantry/internal/message"
 	"github.com/gantrymq/gantry/internal/replica"
-	"github.com/gantrymq/gantry/internal/replica/commitlog"
 	"github.com/gantrymq/gantry/internal/replica/statedb"
 	"github.com/gantrymq/gantry/internal/task"
 )
@@ -103,7 +100,7 @@ func Open(cfg Config) (*Store, *replica.Replica, error) {
 	s.index = &denseIndex{store: s}
 	s.sizeMeter.tasks = task.NewGroup(context.Background())
 	s.sizeMeter.log = cmp.Or(cfg.Logger, slog.Default())
-	err = (*machine)(s).Reload()
+	err = r.Load((*machine)(s).Reload)
 	if err == nil {
 		err = r.Start((*machine)(s))
 	}
@@ -146,28 +143,33 @@ func (s *Store) reset() error {
 	return s.load()
 }
 
-// checkLogStart finds out whether the oldest segments were lost. To the log alone
-// such a loss looks like a trim.
+// checkLogStart tells the log where the oldest message is, so that it notices if its oldest segments were lost.
 func (s *Store) checkLogStart() error {
-	start := s.replica.Log().Bounds().Start
-	missing := func(at command.Position) error {
-		return fmt.Errorf("a segment is missing in %s: the log starts at position %d, and there is a message at %d", s.dir, start, at)
-	}
+	log := s.replica.Log()
+	start := log.Bounds().Start
+	oldest := start
 	for _, t := range s.Topics() {
 		for id, q := range s.liveQueues(t) {
 			if t.Light() || q.HeadPosition >= start {
 				continue
 			}
-			head, _, err := s.FirstFrom(id, q.Min)
+			head, found, err := s.FirstFrom(id, q.Min)
 			if err != nil {
 				return err
 			}
-			if head.position < start {
-				return missing(head.position)
+			if found {
+				oldest = min(oldest, head.position)
 			}
 		}
 	}
-	return s.eachRow(scheduledTable, 0, start, func(at command.Position, _ []byte) error { return missing(at) })
+	err := s.eachRow(scheduledTable, 0, start, func(at command.Position, _ []byte) error {
+		oldest = min(oldest, at)
+		return nil
+	})
+	if missing := log.ExpectFrom(oldest); missing != nil {
+		s.ReportCorruption(missing)
+	}
+	return err
 }
 
 // LeaderEpoch returns this node's leader epoch, or 0 unless it leads.
@@ -182,11 +184,9 @@ func (s *Store) Voters() int { return len(s.replica.Status().Voters) }
 // VerifyLeader confirms with a majority that this node still leads in an epoch.
 func (s *Store) VerifyLeader(epoch uint64) error { return s.replica.VerifyLeader(epoch) }
 
-// ReportCorruption tells the replica if an error is about corrupt data, so that a sound replica takes over.
+// ReportCorruption tells the replica if an error is about corrupt data, so that it is repaired.
 func (s *Store) ReportCorruption(err error) {
-	if errors.As(err, new(*commitlog.CorruptionError)) {
-		s.replica.MarkCorrupt(err)
-	}
+	s.replica.ReportCorruption(err)
 }
 
 // Close checkpoints the store and closes its files.

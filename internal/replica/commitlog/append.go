@@ -16,9 +16,9 @@ const copiedPayloadBytes = 32 << 10
 // If the disk is full it returns a [disk.FullError], the log is as it was, and a
 // later call may succeed. Any other error is final.
 func (l *Log) Append(e Entry) (command.Position, error) {
-	l.mu.Lock()
-	s := l.last()
-	l.mu.Unlock()
+	l.appending.Lock()
+	defer l.appending.Unlock()
+	s := l.lastSegment()
 	if e.Index != s.nextIndex || e.Kind > maxEntryKind {
 		return 0, l.fail(fmt.Errorf("entry %d of kind %d cannot follow entry %d", e.Index, e.Kind, s.nextIndex-1))
 	}
@@ -39,6 +39,8 @@ func (l *Log) Append(e Entry) (command.Position, error) {
 // so yet. Without that, corruption of the last entry would look like a torn write. A full disk is not an
 // error: a later call writes the frame.
 func (l *Log) RecordSync() error {
+	l.appending.Lock()
+	defer l.appending.Unlock()
 	l.mu.Lock()
 	s := l.last()
 	due := l.recordedSync < l.entriesEnd && l.entriesEnd <= l.synced
@@ -57,6 +59,9 @@ func (l *Log) write(s *segment, f frame, payload []byte) error {
 	l.mu.Unlock()
 	if err != nil {
 		return err
+	}
+	if s.open == nil {
+		return s.corruption(0, s.base, fileIsGone)
 	}
 	f.index, f.position = s.nextIndex, s.end
 	f.payloadBytes, f.payloadSum = int64(len(payload)), checksum(payload)
@@ -116,6 +121,10 @@ func (l *Log) reopenForAppend(s *segment) error {
 	if err := l.opts.FS.Truncate(s.path, s.bytes); err != nil {
 		return err
 	}
+	return l.openForAppend(s)
+}
+
+func (l *Log) openForAppend(s *segment) error {
 	file, err := disk.OpenForWriting(l.opts.FS, s.path)
 	if err != nil {
 		return err

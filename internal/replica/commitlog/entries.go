@@ -17,7 +17,7 @@ func (r *Reader) find(index uint64) (f frame, offset int64, err error) {
 		}
 	}
 	switch {
-	case v.dropped > 0:
+	case v.rewritten:
 		return f, 0, ErrTrimmed
 	case index >= v.nextIndex:
 		return f, 0, fmt.Errorf("entry %d is past the end of the log, %d", index, v.nextIndex-1)
@@ -55,7 +55,7 @@ func (l *Log) Entries(lo, hi uint64, limitBytes int64) (entries []Entry, err err
 			return nil, err
 		}
 		if checksum(payload) != f.payloadSum {
-			return nil, r.view.corruption(offset, f.position, "the entry's checksum does not match")
+			return nil, r.view.corruption(offset, f.position, badPayload)
 		}
 		entries = append(entries, f.entry(bytes.Clone(payload)))
 		limitBytes -= f.payloadBytes

@@ -1,7 +1,6 @@
 package commitlog
 
 import (
-	"errors"
 	"io"
 	"path/filepath"
 	"slices"
@@ -18,9 +17,9 @@ func (l *Log) retained(s *segment) bool { return s.nextIndex > l.retainFrom.Load
 
 // An Extract is the files of a log as they were at one moment, up to an entry.
 type Extract struct {
-	log       *Log
-	segments  []*segment
-	lastBytes int64
+	log      *Log
+	segments []*segment
+	last     extent // of the last segment
 }
 
 // Extract returns the files of a log that starts at or before a position and ends with an entry. That
@@ -34,56 +33,54 @@ func (l *Log) Extract(start command.Position, through uint64) (Extract, error) {
 	if len(segments) == 0 || segments[0].base > start {
 		return Extract{}, ErrTrimmed
 	}
-	lastBytes, err := l.bytesThrough(segments[len(segments)-1], through)
-	return Extract{l, segments, lastBytes}, err
+	last, err := l.extentThrough(segments[len(segments)-1], through)
+	return Extract{l, segments, last}, err
 }
 
 // Visit verifies each file from end to end, and then visits it. Unless [Log.Retain] protects the log, it
-// may fail with [ErrTrimmed]. Corrupt payloads are tolerated up to an index, as [Open] does.
+// may fail with [ErrTrimmed]. Damage is tolerated up to an index.
 func (x Extract) Visit(corruptThrough uint64, visit func(name string, content io.Reader) error) error {
-	l := x.log
 	for i, s := range x.segments {
-		l.renaming.RLock()
-		file, bytes, err := l.openFile(s.path)
-		removed := s.removed.Load() || l.isClosed() // either way, the path may now belong to another segment
-		l.renaming.RUnlock()
-		if i == len(x.segments)-1 {
-			bytes = x.lastBytes
+		end := x.last
+		if i < len(x.segments)-1 {
+			end = x.log.snapshotOf(s).extent
 		}
-		switch {
-		case removed && err != nil:
-			return ErrTrimmed
-		case err != nil:
-			return err
-		case removed:
-			err = ErrTrimmed
-		default:
-			_, err = s.scan(file, bytes, func(index uint64, _ *CorruptionError) bool { return index <= corruptThrough })
-		}
-		if err == nil {
-			err = visit(filepath.Base(s.path), io.NewSectionReader(file, 0, bytes))
-		}
-		err = errors.Join(err, file.Close())
-		if err != nil {
+		if err := x.visitSegment(s, end, corruptThrough, visit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *Log) isClosed() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.closed
+func (x Extract) visitSegment(s *segment, end extent, corruptThrough uint64, visit func(string, io.Reader) error) error {
+	w, err := x.log.openWalker(s)
+	if err != nil {
+		return err
+	}
+	defer w.close()
+	bytes := w.limit
+	if s == x.segments[len(x.segments)-1] {
+		bytes = end.bytes
+	}
+	err = w.each(end, func(st *stretch) error {
+		if fault := w.faultOf(st); st.flaw != "" && !fault.Whole && fault.NextIndex-1 > corruptThrough {
+			return &fault.CorruptionError
+		}
+		return nil
+	})
+	if err != nil || w.file == nil {
+		return err
+	}
+	return visit(filepath.Base(s.path), io.NewSectionReader(w.file, 0, bytes))
 }
 
-// bytesThrough returns how much of a segment's file comes before the entry after an index.
-func (l *Log) bytesThrough(s *segment, index uint64) (int64, error) {
+// extentThrough returns how much of a segment comes before the entry after an index.
+func (l *Log) extentThrough(s *segment, index uint64) (extent, error) {
 	if s.firstIndex > index {
-		return segmentHeaderBytes, nil
+		return s.emptyExtent(), nil
 	}
 	r := l.NewReader()
 	defer r.Close()
 	f, offset, err := r.find(index)
-	return offset + frameHeaderBytes + f.payloadBytes, err
+	return f.extentThrough(offset), err
 }

@@ -43,23 +43,41 @@ func (f *fixture) on(fs *disktest.FS) *fixture {
 
 func (f *fixture) open() (err error) {
 	f.Log, err = Open(Options{
-		FS: f.fs, Dir: testDir, SegmentBytes: f.segmentBytes, Applied: f.applied,
+		FS: f.fs, Dir: testDir, SegmentBytes: f.segmentBytes, Applied: f.applied, AppliedEnd: f.point(f.applied).End,
 		Logger: slog.New(slog.NewTextHandler(&f.logged, nil)),
 	})
 	return err
 }
 
 // recoverAtLeast opens the log, and wants it to hold a prefix of the model that has
-// the first synced entries.
+// the first synced entries. It cuts off what may be a torn write.
 func (f *fixture) recoverAtLeast(synced int) {
 	f.t.Helper()
 	must(f.t, f.open())
+	for _, fault := range f.Faults() {
+		if fault.Synced && !fault.Whole {
+			f.t.Fatalf("found %v", &fault.CorruptionError)
+		}
+		if fault.Fatal {
+			must(f.t, f.TruncateFrom(fault.FirstIndex))
+			break
+		}
+	}
 	kept := int(f.Bounds().NextIndex - 1)
 	if kept < synced || kept > len(f.entries) {
 		f.t.Fatalf("recovered %d entries, of %d synced and %d written", kept, synced, len(f.entries))
 	}
 	f.entries = f.entries[:kept:kept]
 	f.verify()
+}
+
+// point returns an entry of the model and its end.
+func (f *fixture) point(index uint64) Point {
+	if index == 0 || index > uint64(len(f.entries)) {
+		return Point{}
+	}
+	e := f.entries[index-1]
+	return Point{EntryID{Index: index, Term: e.Term}, e.Position + command.Position(len(e.Payload))}
 }
 
 func (f *fixture) end() command.Position {

@@ -1,6 +1,7 @@
 package commitlog
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ import (
 //	 4  u32 checksum of the payload
 //	 8  u32 payload length
 //	12  u32 kind
-//	16  u64 Raft term;  in a seal, the payload bytes that rewrites have dropped
+//	16  u64 Raft term;  in a seal, the payload bytes that rewrites have dropped, and at least 1 if rewritten
 //	24  u64 Raft index; in a sync record or a seal, of the next entry
 //	32  u64 position;   in a sync record or a seal, of the next entry
 //	40  u32 how much of this file had been synced when the frame was written
@@ -110,6 +111,11 @@ func (f *frame) entry(payload []byte) Entry {
 	return Entry{Term: f.term, Index: f.index, Kind: f.kind, Position: f.position, Payload: payload}
 }
 
+// extentThrough returns the extent, without marks, that ends with this entry.
+func (f *frame) extentThrough(offset int64) extent {
+	return extent{bytes: offset + frameHeaderBytes + f.payloadBytes, end: f.position + command.Position(f.payloadBytes), nextIndex: f.index + 1}
+}
+
 func (f *frame) append(b []byte, salt uint32, offset int64) []byte {
 	start := len(b)
 	b = binary.LittleEndian.AppendUint32(b, 0)
@@ -126,22 +132,47 @@ func (f *frame) append(b []byte, salt uint32, offset int64) []byte {
 
 // decodeFrame reads the frame header that b, found at offset, starts with.
 func decodeFrame(b []byte, salt uint32, offset int64) (f frame, ok bool) {
-	if len(b) < frameHeaderBytes {
+	if !mayBeFrame(b, offset) || binary.LittleEndian.Uint32(b) != crc32.Update(salt^uint32(offset), castagnoli, b[4:frameHeaderBytes]) {
 		return f, false
 	}
 	f.kind = Kind(binary.LittleEndian.Uint32(b[12:]))
 	f.syncedBytes = int64(binary.LittleEndian.Uint32(b[40:]))
-	// The cheap tests come first, for the search that tries every offset.
-	if f.kind > kindKept || f.syncedBytes < segmentHeaderBytes || f.syncedBytes > offset ||
-		binary.LittleEndian.Uint32(b) != crc32.Update(salt^uint32(offset), castagnoli, b[4:frameHeaderBytes]) {
-		return f, false
-	}
 	f.payloadSum = binary.LittleEndian.Uint32(b[4:])
 	f.payloadBytes = int64(binary.LittleEndian.Uint32(b[8:]))
 	f.term = binary.LittleEndian.Uint64(b[16:])
 	f.index = binary.LittleEndian.Uint64(b[24:])
 	f.position = command.Position(binary.LittleEndian.Uint64(b[32:]))
 	return f, true
+}
+
+// guessFrame returns the frame whose header differs from b in one byte. The caller must confirm it
+// by the payload's checksum and by its place in the log.
+func guessFrame(b []byte, salt uint32, offset int64) (frame, bool) {
+	guess := bytes.Clone(b)
+	for i, stored := range b {
+		for value := range 256 {
+			guess[i] = byte(value)
+			if f, ok := decodeFrame(guess, salt, offset); ok {
+				return f, true
+			}
+		}
+		guess[i] = stored
+	}
+	return frame{}, false
+}
+
+// saltOf returns the one salt with which b, found at offset, would be a valid frame header.
+func saltOf(b []byte, offset int64) uint32 {
+	return command.ChecksumSeed(binary.LittleEndian.Uint32(b), b[4:frameHeaderBytes]) ^ uint32(offset)
+}
+
+// mayBeFrame makes the cheap tests of a frame header, for the searches that try every offset.
+func mayBeFrame(b []byte, offset int64) bool {
+	if len(b) < frameHeaderBytes {
+		return false
+	}
+	syncedBytes := int64(binary.LittleEndian.Uint32(b[40:]))
+	return Kind(binary.LittleEndian.Uint32(b[12:])) <= kindKept && segmentHeaderBytes <= syncedBytes && syncedBytes <= offset
 }
 
 // A mark is an entry of a segment's sparse index. It maps a frame's position and index, both relative to

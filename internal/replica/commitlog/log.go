@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"path/filepath"
 	"sync"
@@ -22,6 +23,24 @@ type Entry struct {
 	Kind        Kind
 	Position    command.Position // of the payload; set by the log
 	Payload     []byte
+}
+
+// An EntryID identifies an entry permanently: no other entry has both its index and its term.
+type EntryID struct {
+	Index uint64 `json:"index"`
+	Term  uint64 `json:"term"`
+}
+
+// Before reports whether a log that ends with id is less up to date, by Raft's rule, than one that ends
+// with other.
+func (id EntryID) Before(other EntryID) bool {
+	return id.Term < other.Term || id.Term == other.Term && id.Index < other.Index
+}
+
+// A Point is an entry and the position at which it ends.
+type Point struct {
+	EntryID
+	End command.Position `json:"end"`
 }
 
 // ErrTrimmed is returned for a read from a part of the log that was deleted.
@@ -46,22 +65,27 @@ type Options struct {
 	FS           disk.FS
 	Dir          string
 	SegmentBytes int64 // a segment is sealed once it has this many; under 2 GiB
-	// Applied is the last entry that the owner has durably applied. The log must
-	// reach it, and a new log starts after it.
-	Applied uint64
-	Logger  *slog.Logger
+	// Applied is the last entry that the owner has durably applied, and AppliedEnd is where that ends.
+	// The log must reach it, and a new log starts after it.
+	Applied    uint64
+	AppliedEnd command.Position
+	Logger     *slog.Logger
 }
 
 // A Log is safe for concurrent use, but only one goroutine at a time may call Append, TruncateFrom,
-// RecordSync and Close.
+// RecordSync, Acknowledge and Close.
 type Log struct {
 	opts       Options
 	scratch    []byte        // used only by the goroutine that appends
 	retainFrom atomic.Uint64 // see Retain
 	sealAt     atomic.Int64  // unless 0, it replaces opts.SegmentBytes
+	faults     []Fault       // that Open found
+	ack        acknowledgement
+	closing    chan struct{} // closed when Close begins
 
-	rewriting task.Mutex   // held across a rewrite, and taken first
-	replacing task.Mutex   // held across a trim or the end of a rewrite, and taken next
+	rewriting task.Mutex   // held across a rewrite or a mend, and taken first
+	replacing task.Mutex   // held across a trim or the end of either, and taken next
+	appending task.Mutex   // held across a change to the last segment, and taken next
 	renaming  sync.RWMutex // read-held while a segment is opened by its path; taken before mu
 
 	syncing task.Mutex // held across a sync, and taken before mu
@@ -70,6 +94,7 @@ type Log struct {
 	segments   []*segment
 	firstIndex uint64 // of the entries after the last rewritten segment
 	closed     bool
+	cuts       uint64 // counts truncations, so that a long read can tell that there was one
 	reads      uint64 // counts reads, to find the least recently used file
 	// Offsets in the last segment: recordedSync <= synced <= its bytes.
 	entriesEnd   int64 // the end of its last entry
@@ -108,21 +133,46 @@ func (l *Log) Bounds() Bounds {
 // findFirstIndex updates firstIndex after a change to the sealed segments. It needs l.mu held.
 func (l *Log) findFirstIndex() {
 	i := len(l.segments) - 1
-	for i > 0 && l.segments[i-1].dropped == 0 {
+	for i > 0 && !l.segments[i-1].rewritten {
 		i--
 	}
 	l.firstIndex = l.segments[i].firstIndex
+}
+
+// segmentAt returns the segment that holds a position, or else the nearest. It needs l.mu held.
+func (l *Log) segmentAt(at command.Position) *segment {
+	i := len(l.segments) - 1
+	for i > 0 && l.segments[i].base > at {
+		i--
+	}
+	return l.segments[i]
 }
 
 // SegmentStart returns where the segment that holds a position starts.
 func (l *Log) SegmentStart(at command.Position) command.Position {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	i := len(l.segments) - 1
-	for i > 0 && l.segments[i].base > at {
-		i--
+	return l.segmentAt(at).base
+}
+
+// SegmentStarts returns where the segment that holds a position starts, and each one after it.
+func (l *Log) SegmentStarts(from command.Position) (starts []command.Position) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	first := l.segmentAt(from)
+	for _, s := range l.segments {
+		if s.base >= first.base {
+			starts = append(starts, s.base)
+		}
 	}
-	return l.segments[i].base
+	return starts
+}
+
+// CorruptionAt returns an error for damage at a position.
+func (l *Log) CorruptionAt(at command.Position, reason string) *CorruptionError {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.segmentAt(at).corruption(0, at, reason)
 }
 
 // Bytes returns the size of the log's files, not counting their seals.
@@ -188,7 +238,7 @@ func (l *Log) Trim(before command.Position, throughIndex uint64) error {
 // remove deletes a file durably. Files go one at a time, so that a power loss cannot leave a hole in the
 // log.
 func (l *Log) remove(path string) error {
-	if err := l.opts.FS.Remove(path); err != nil {
+	if err := l.opts.FS.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return disk.SyncDir(l.opts.FS, l.opts.Dir)
@@ -196,6 +246,9 @@ func (l *Log) remove(path string) error {
 
 // Close syncs the log, unless it has failed, and closes its files.
 func (l *Log) Close() error {
+	if !l.isClosed() {
+		close(l.closing)
+	}
 	l.rewriting.Lock()
 	defer l.rewriting.Unlock()
 	err := l.Sync()
@@ -215,8 +268,15 @@ func (l *Log) closeFiles() {
 	for _, s := range l.segments {
 		l.closeSegment(s)
 	}
+	l.ack.close()
 	l.closed = true
 	l.failure = cmp.Or(l.failure, errClosed)
+}
+
+func (l *Log) isClosed() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.closed
 }
 
 func (l *Log) path(base command.Position) string { return filepath.Join(l.opts.Dir, segmentName(base)) }

@@ -2,7 +2,10 @@ package commitlog
 
 import (
 	"errors"
+	"io/fs"
 	"sort"
+
+	"github.com/gantrymq/gantry/internal/disk"
 )
 
 // These bound the sealed segments whose file is kept open and whose marks are kept in memory. A message
@@ -60,16 +63,20 @@ func (l *Log) load(s *segment) (*handle, []mark, error) {
 	if s.removed.Load() {
 		return nil, nil, ErrTrimmed
 	}
-	file, fileBytes, err := l.openFile(s.path)
-	if err != nil {
+	file, fileBytes, err := l.openSegment(s)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, s.corruption(0, s.base, fileIsGone)
+	} else if err != nil {
 		return nil, nil, err
 	}
-	e, err := l.sealedExtent(s, file, fileBytes, true)
-	if err == nil && e.end != s.end {
-		err = s.corruption(e.bytes, e.end, "the segment's entries stop here")
-	}
-	if err != nil {
-		return nil, nil, errors.Join(err, file.Close())
+	e, sealed := s.readSeal(file, fileBytes, true)
+	if !sealed || e.end != s.end {
+		// The seal only repeats what the frames say.
+		w := newWalker(s, file, fileBytes)
+		if err := w.each(s.extent, func(*stretch) error { return nil }); err != nil {
+			return nil, nil, errors.Join(err, file.Close())
+		}
+		e = w.extent
 	}
 	return &handle{File: file, users: 1}, e.marks, nil
 }
@@ -98,6 +105,25 @@ func (l *Log) ShedIdleMappings(calls int32) {
 		h.mapping.Shed()
 		l.closeView(view{file: h})
 	}
+}
+
+func (l *Log) openSegment(s *segment) (disk.File, int64, error) {
+	if s.missing {
+		return nil, 0, fs.ErrNotExist
+	}
+	return l.openFile(s.path)
+}
+
+func (l *Log) openFile(path string) (disk.File, int64, error) {
+	file, err := l.opts.FS.Open(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, 0, errors.Join(err, file.Close())
+	}
+	return file, info.Size(), nil
 }
 
 // The rest of this file runs under l.mu.

@@ -79,7 +79,7 @@ func (r *Reader) Prefetch(at command.Position, n int) {
 	// The frame headers between the two marks lie within markSpacing of the first, and the last frame may
 	// be long.
 	offset := int64(m.offset) + frameHeaderBytes + int64(at-r.view.base) - int64(m.position)
-	if r.view.dropped > 0 || !next.follows(m) {
+	if r.view.rewritten || !next.follows(m) {
 		offset, n = min(offset, int64(next.offset))-markSpacing, n+2*markSpacing
 		_ = r.view.file.Prefetch(int64(m.offset), markSpacing)
 	}
@@ -127,7 +127,7 @@ func (r *Reader) locate(at command.Position, aheadBytes int64) error {
 		return err
 	}
 	// Under load entries are large, each has its own mark, and no header need be read.
-	if v.dropped == 0 && next.follows(m) {
+	if !v.rewritten && next.follows(m) {
 		r.from, r.to = v.base+command.Position(m.position), v.base+command.Position(next.position)
 		r.payloadAt = int64(m.offset) + frameHeaderBytes
 		return nil
@@ -163,7 +163,7 @@ func (r *Reader) frameAt(offset int64, toward command.Position, aheadBytes int64
 	}
 	f, ok := decodeFrame(b, r.view.salt, offset)
 	if !ok {
-		return f, r.view.corruption(offset, toward, "the frame header is not valid")
+		return f, r.view.corruption(offset, toward, badHeader)
 	}
 	return f, nil
 }
@@ -173,7 +173,7 @@ func (r *Reader) fetch(offset, n, aheadBytes int64) ([]byte, error) {
 	if offset < r.windowAt || offset+n > r.windowAt+int64(len(r.window)) {
 		size := min(n+aheadBytes, r.view.bytes-offset)
 		if size < n {
-			return nil, r.view.corruption(offset, r.view.end, "a frame runs past the end of the segment")
+			return nil, r.view.corruption(offset, r.view.base, "a frame runs past the end of the segment")
 		}
 		if int64(cap(r.window)) < size {
 			r.window = make([]byte, size, size+size/4)
@@ -188,8 +188,16 @@ func (r *Reader) fetch(offset, n, aheadBytes int64) ([]byte, error) {
 			return r.window[:n:n], nil
 		}
 		r.window = r.window[:size]
-		if n, err := r.view.file.ReadAt(r.window, offset); int64(n) < size {
+		got, err := r.view.file.ReadAt(r.window, offset)
+		if int64(got) < size && size > n { // the fault may lie in what was only read ahead
+			r.window = r.window[:n]
+			got, err = r.view.file.ReadAt(r.window, offset)
+		}
+		if got < len(r.window) {
 			r.window = r.window[:0]
+			if isUnreadable(err) {
+				return nil, r.view.corruption(offset, r.view.base, "the disk cannot read it: "+err.Error())
+			}
 			return nil, fmt.Errorf("reading %s at byte %d: %w", r.view.path, offset, err)
 		}
 	}

@@ -3,94 +3,206 @@ package commitlog
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"path/filepath"
-	"slices"
 
+	"github.com/gantrymq/gantry/internal/command"
 	"github.com/gantrymq/gantry/internal/disk"
 )
 
 // Open recovers the log in a directory, or starts one if the directory is empty.
 //
-// A torn tail is trimmed. Corruption that would prevent replay fails with a [CorruptionError] and changes
-// nothing. A corrupt payload that was already applied is logged, and fails only the reads that reach it.
+// A write that was cut short before it was acknowledged is trimmed. Any other damage stays as it is, fails
+// only the reads that reach it, and is listed by [Log.Faults]. Open fails with a [CorruptionError], and
+// changes nothing, if the segments contradict each other or start after what was applied.
 func Open(opts Options) (*Log, error) {
-	l := &Log{opts: opts, firstIndex: opts.Applied + 1}
-	l.Retain(math.MaxUint64)
-	if err := l.recover(); err != nil {
-		l.closeFiles()
+	rec, err := load(opts)
+	if err == nil {
+		err = rec.prepare()
+	}
+	if err != nil {
+		rec.closeFiles()
 		return nil, err
 	}
-	return l, nil
+	return rec.Log, nil
 }
 
-func (l *Log) recover() error {
-	names, err := l.opts.FS.List(l.opts.Dir)
+// Faults returns the damage that Open found. It read all of the last segment, and only the ends of the others.
+func (l *Log) Faults() []Fault { return l.faults }
+
+// A recovery is a log that has been read from its files, and not yet changed.
+type recovery struct {
+	*Log
+	leftovers []string // of a rewrite that a crash interrupted
+	// These are offsets in the last segment.
+	fileBytes  int64
+	syncedTo   int64 // as far as its frames say
+	entriesEnd int64
+}
+
+func load(opts Options) (*recovery, error) {
+	rec := &recovery{Log: &Log{opts: opts, firstIndex: opts.Applied + 1, closing: make(chan struct{})}}
+	rec.Retain(math.MaxUint64)
+	rec.ack.found, rec.ack.known = ReadAcknowledged(opts.FS, opts.Dir)
+	names, err := segmentNames(opts.FS, opts.Dir)
+	if err != nil {
+		return rec, err
+	}
+	for i, name := range names {
+		if err := rec.loadSegment(filepath.Join(opts.Dir, name), i == len(names)-1); err != nil {
+			return rec, err
+		}
+	}
+	if len(names) > 0 {
+		rec.findFirstIndex()
+	}
+	return rec, nil
+}
+
+func (rec *recovery) loadSegment(path string, isLast bool) error {
+	file, fileBytes, err := rec.openFile(path)
 	if err != nil {
 		return err
 	}
-	var leftovers []string // of a rewrite that a crash interrupted
-	if slices.Contains(names, rewriteName) {
-		leftovers = append(leftovers, filepath.Join(l.opts.Dir, rewriteName))
+	defer func() { _ = file.Close() }()
+	s := &segment{path: path}
+	w := newWalker(s, file, fileBytes)
+	if err := rec.readHeader(w); err != nil {
+		return err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !IsSegment(name) })
-	slices.Sort(names)
-	if len(names) == 0 {
-		s, err := l.stageSegment(0, l.opts.Applied+1)
-		if err != nil {
-			return err
+	if n := len(rec.segments); n > 0 && rec.last().rewritten && s.base < rec.last().end && !isLast {
+		rec.leftovers = append(rec.leftovers, path)
+		return nil
+	}
+	if err := rec.bridgeTo(s); err != nil {
+		return err
+	}
+	rec.segments = append(rec.segments, s)
+	if isLast {
+		return rec.loadLast(w)
+	}
+	var sealed bool
+	s.extent, sealed = s.readSeal(file, fileBytes, false)
+	if !sealed {
+		for more := true; more; {
+			_, more = w.next()
 		}
-		return l.publishSegment(s)
+		s.extent, s.unsealed = w.extent, true
+		s.marks = nil
+		rec.addFault(Fault{CorruptionError: *s.corruption(s.bytes, s.base, badSeal), End: s.base, Whole: true})
 	}
+	return w.err()
+}
 
-	for i, name := range names {
-		s := &segment{path: filepath.Join(l.opts.Dir, name)}
-		if err := l.recoverSegment(s, i == len(names)-1); err != nil {
-			return err
+// readHeader gives the walker's segment its header. A damaged one is made up from the file's name, the
+// segment before it and its frames.
+func (rec *recovery) readHeader(w *walker) (err error) {
+	s := w.segment
+	s.segmentHeader, err = decodeSegmentHeader(w.read(0, segmentHeaderBytes))
+	if err == nil {
+		w.extent = s.emptyExtent()
+		return nil
+	}
+	base, named := baseOf(s.path)
+	if errors.Is(err, command.ErrNewer) {
+		return fmt.Errorf("%s: %w", s.path, err)
+	} else if !named {
+		return s.corruption(0, 0, err.Error())
+	}
+	s.base = base
+	first, found := w.findSalt()
+	switch {
+	case len(rec.segments) > 0 && rec.last().end == base && !rec.last().unsealed:
+		s.firstIndex = rec.last().nextIndex
+	case found:
+		s.firstIndex = first.index
+	case base == rec.opts.AppliedEnd:
+		s.firstIndex = rec.opts.Applied + 1
+	default:
+		return errors.Join(s.corruption(0, base, err.Error()), w.err())
+	}
+	w.extent = s.emptyExtent()
+	rec.addFault(Fault{CorruptionError: *s.corruption(0, base, err.Error()), End: base, Whole: true})
+	return w.err()
+}
+
+// findSalt gives the walker's segment the salt of the first thing that looks like a frame of it, and
+// returns that frame.
+func (w *walker) findSalt() (frame, bool) {
+	s := w.segment
+	for offset := int64(segmentHeaderBytes); offset+frameHeaderBytes <= w.limit; offset++ {
+		header := w.read(offset, frameHeaderBytes)
+		if !mayBeFrame(header, offset) {
+			continue
 		}
-		if i > 0 {
-			if s.replacedBy(l.last()) && i < len(names)-1 {
-				leftovers = append(leftovers, s.path)
-				continue
-			}
-			if gap := s.gapAfter(l.last()); gap != nil {
-				return gap
-			}
+		salt := saltOf(header, offset)
+		f, _ := decodeFrame(header, salt, offset)
+		reach := command.Position(offset - segmentHeaderBytes)
+		if f.kind == kindKept {
+			reach = MaxSpan
 		}
-		l.segments = append(l.segments, s)
-	}
-	l.findFirstIndex()
-	if gap := l.gapAfterState(); gap != nil {
-		return gap
-	}
-	// What a killed process left in the page cache is synced before it is trusted,
-	// and so is the name of a segment that it had just put in place.
-	l.entriesEnd = l.last().bytes
-	if err := l.reopenForAppend(l.last()); err != nil {
-		return err
-	}
-	if err := disk.SyncDir(l.opts.FS, l.opts.Dir); err != nil {
-		return err
-	}
-	for _, path := range leftovers {
-		if err := l.remove(path); err != nil {
-			return err
+		if f.position < s.base || f.position-s.base > reach || f.index == 0 || f.payloadBytes > w.limit-offset-frameHeaderBytes {
+			continue
 		}
+		if checksum(w.read(offset+frameHeaderBytes, f.payloadBytes)) == f.payloadSum {
+			s.salt = salt
+			return f, true
+		}
+	}
+	return frame{}, false
+}
+
+// bridgeTo accounts for whatever is missing between the segments so far and the next.
+func (rec *recovery) bridgeTo(next *segment) error {
+	if len(rec.segments) == 0 {
+		return nil
+	}
+	s := rec.last()
+	switch {
+	case s.end == next.base && s.nextIndex == next.firstIndex:
+		return nil
+	case s.end > next.base || s.nextIndex > next.firstIndex || s.end == next.base && !s.unsealed:
+		return s.corruption(s.bytes, s.end, "the segment does not fit "+filepath.Base(next.path))
+	case !s.unsealed:
+		s = rec.missingSegment(s.end, s.nextIndex)
+		rec.segments = append(rec.segments, s)
+	}
+	fault := Fault{
+		CorruptionError: *s.corruption(s.bytes, s.end, "the log is missing from here to "+filepath.Base(next.path)),
+		End:             next.base, FirstIndex: s.nextIndex, NextIndex: next.firstIndex, Synced: true, FileMissing: !s.unsealed,
+	}
+	rec.addFault(fault)
+	s.extent = extent{bytes: s.bytes + frameHeaderBytes, end: next.base, nextIndex: next.firstIndex, rewritten: s.rewritten, dropped: s.dropped}
+	if info, err := rec.opts.FS.Stat(s.path); err == nil {
+		s.bytes = max(s.bytes, info.Size())
 	}
 	return nil
 }
 
-// replacedBy reports whether s is left over from the rewrite that made the segment before it.
-func (s *segment) replacedBy(before *segment) bool {
-	return before.dropped > 0 && s.base < before.end && s.end <= before.end
+func (l *Log) missingSegment(base command.Position, firstIndex uint64) *segment {
+	s := &segment{path: l.path(base), segmentHeader: segmentHeader{base: base, firstIndex: firstIndex}, missing: true}
+	s.extent = s.emptyExtent()
+	return s
 }
 
-func (s *segment) gapAfter(before *segment) *CorruptionError {
-	if before.end == s.base && before.nextIndex == s.firstIndex {
+// ExpectFrom tells the log that its owner needs it from a position on. To the log alone, the loss of its
+// oldest segments looks like a trim. It returns the fault if they are lost.
+func (l *Log) ExpectFrom(at command.Position) *CorruptionError {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	first := l.segments[0]
+	if at >= first.base {
 		return nil
 	}
-	return before.corruption(before.bytes, before.end, "the log is missing from here to "+filepath.Base(s.path))
+	s := l.missingSegment(at, first.firstIndex)
+	s.end, s.rewritten = first.base, true
+	l.segments = append([]*segment{s}, l.segments...)
+	return s.corruption(0, at, fmt.Sprintf("the segments before position %d are missing", first.base))
+}
+
+func (rec *recovery) addFault(f Fault) {
+	f.Fatal = !f.Whole && f.NextIndex-1 > rec.opts.Applied
+	rec.faults = append(rec.faults, f)
 }
 
 func (l *Log) gapAfterState() *CorruptionError {
@@ -102,103 +214,30 @@ func (l *Log) gapAfterState() *CorruptionError {
 	return first.corruption(0, first.base, reason)
 }
 
-// recoverSegment finds the header and the extent of s.
-func (l *Log) recoverSegment(s *segment, isLast bool) error {
-	file, fileBytes, err := l.openFile(s.path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-
-	header := make([]byte, segmentHeaderBytes)
-	n, err := file.ReadAt(header, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	s.segmentHeader, err = decodeSegmentHeader(header[:n])
-	if err != nil {
-		return s.corruption(0, 0, err.Error())
-	}
-	if !isLast {
-		s.extent, err = l.sealedExtent(s, file, fileBytes, false)
-		return err
-	}
-
-	var fault *CorruptionError
-	s.extent, err = s.scan(file, fileBytes, l.tolerate)
-	if err != nil && !errors.As(err, &fault) {
-		return err
-	}
-	if s.dropped > 0 {
-		return s.corruption(s.bytes, s.end, "the segment that follows is missing: "+segmentName(s.end))
-	}
-	if s.nextIndex <= l.opts.Applied {
-		if fault == nil {
-			fault = s.corruption(s.bytes, s.end, fmt.Sprintf("the log ends before entry %d, which was applied", l.opts.Applied))
+// prepare makes the files ready for appends.
+func (rec *recovery) prepare() error {
+	if len(rec.segments) == 0 {
+		s, err := rec.stageSegment(0, rec.opts.Applied+1)
+		if err != nil {
+			return err
 		}
-		return fault
+		return rec.publishSegment(s)
 	}
-	if fault == nil {
-		return l.checkIsLast(s, fileBytes)
+	if gap := rec.gapAfterState(); gap != nil {
+		return gap
 	}
-	synced, err := s.wasSynced(file, fileBytes, s.bytes)
-	if err != nil {
+	if err := rec.prepareLast(); err != nil {
 		return err
 	}
-	if synced {
-		return fault
+	// A killed process may have left the name of a new segment unsynced.
+	if err := disk.SyncDir(rec.opts.FS, rec.opts.Dir); err != nil {
+		return err
 	}
-	l.opts.Logger.Warn("trimming a write that a crash interrupted", "file", s.path, "offset", s.bytes, "bytes", fileBytes-s.bytes)
+	rec.discardStaged()
+	for _, path := range rec.leftovers {
+		if err := rec.remove(path); err != nil {
+			return err
+		}
+	}
 	return nil
-}
-
-// checkIsLast accepts a seal at the end of the log only from a roll that a crash
-// interrupted, which leaves the next segment staged.
-func (l *Log) checkIsLast(s *segment, fileBytes int64) error {
-	if s.bytes == fileBytes {
-		return nil
-	}
-	if staged, err := disk.Exists(l.opts.FS, l.path(s.end)+disk.StagedSuffix); staged || err != nil {
-		return err
-	}
-	return s.corruption(s.bytes, s.end, "the segment that follows is missing: "+segmentName(s.end))
-}
-
-// sealedExtent reads the extent of a segment from its seal. The seal only repeats
-// what the frames say, so if it is corrupt they are read instead.
-func (l *Log) sealedExtent(s *segment, file io.ReaderAt, fileBytes int64, withMarks bool) (extent, error) {
-	if e, ok := s.readSeal(file, fileBytes, withMarks); ok {
-		return e, nil
-	}
-	e, err := s.scan(file, fileBytes, l.tolerate)
-	// If corruption stopped the scan before the seal, the caller finds a gap before the next segment.
-	if err != nil && !errors.As(err, new(*CorruptionError)) {
-		return e, err
-	}
-	l.opts.Logger.Error(s.corruption(e.bytes, e.end, "the segment's seal is not valid; its entries were read instead").Error())
-	if !withMarks {
-		e.marks = nil
-	}
-	return e, nil
-}
-
-// tolerate accepts, and logs, a corrupt payload that is already applied.
-func (l *Log) tolerate(index uint64, d *CorruptionError) bool {
-	if index > l.opts.Applied {
-		return false
-	}
-	l.opts.Logger.Error(d.Error())
-	return true
-}
-
-func (l *Log) openFile(path string) (disk.File, int64, error) {
-	file, err := l.opts.FS.Open(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	info, err := file.Stat()
-	if err != nil {
-		return nil, 0, errors.Join(err, file.Close())
-	}
-	return file, info.Size(), nil
 }

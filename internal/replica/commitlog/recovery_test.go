@@ -2,10 +2,10 @@ package commitlog
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/gantrymq/gantry/internal/disk"
@@ -45,41 +45,39 @@ func closedLog(t testkit.T) *fixture {
 		must(t, errors.Join(f.Sync(), f.RecordSync()))
 		f.add(0, 40)
 	}
+	f.Acknowledge(f.point(9).Term)
 	must(t, f.Close())
 	return f
 }
 
-// readAll opens the log and reads it by index. It returns the first error.
-func (f *fixture) readAll() error {
-	if err := f.open(); err != nil {
-		return err
+// faults checks every segment.
+func (f *fixture) faults() (faults []Fault) {
+	for _, at := range f.SegmentStarts(0) {
+		checked, err := f.Check(context.Background(), at, nil)
+		must(f.t, err)
+		faults = append(faults, checked.Faults...)
 	}
-	got, err := f.Entries(1, f.Bounds().NextIndex, 1<<30)
-	if err == nil && (len(got) > len(f.entries) || !slices.EqualFunc(got, f.entries[:len(got)], sameEntry)) {
-		f.t.Fatalf("the log returned entries that were never written")
-	}
-	return err
+	return faults
 }
 
-func TestEveryFlippedByteIsReported(t *testing.T) {
+func TestEveryFlippedByteIsFoundAndCanBeMended(t *testing.T) {
 	for _, applied := range []uint64{0, 9} {
 		clean := closedLog(t)
 		clean.applied = applied
 		for _, path := range clean.paths() {
 			for offset := range int64(len(clean.content(path))) {
 				f := clean.on(clean.fs.PowerLoss(0, 0))
-				must(t, f.fs.Flip(path, offset))
-				where := fmt.Sprintf("with %d applied and byte %d of %s flipped", applied, offset, path)
-				err := f.readAll()
-				switch d, _ := errors.AsType[*CorruptionError](err); {
-				case d != nil && d.Path == path && d.Offset <= offset:
-				case err != nil:
-					t.Fatalf("%s: %v", where, err)
-				case !strings.Contains(f.logged.String(), path):
-					t.Fatalf("%s, nothing was reported", where)
-				default:
-					f.verify()
+				must(t, errors.Join(f.fs.Flip(path, offset), f.open()))
+				faults := f.faults()
+				if len(faults) == 0 || faults[0].Path != path || faults[0].Offset > offset {
+					t.Fatalf("with %d applied and byte %d of %s flipped, found %+v", applied, offset, path, faults)
 				}
+				repair := Repair{Committed: Everything}
+				if !faults[0].Whole {
+					repair.Sources = []Source{Files{clean.fs, testDir}}
+				}
+				f.mendAll(repair)
+				f.wantSound()
 			}
 		}
 	}
@@ -120,7 +118,7 @@ func TestPayloadThatHoldsALogDoesNotPassForFrames(t *testing.T) {
 	}
 }
 
-func TestMissingOrShortSegmentIsReportedAndNothingChanges(t *testing.T) {
+func TestMissingOrShortSegmentIsAFaultThatCanBeMended(t *testing.T) {
 	remove := func(f *fixture, path string) error { return f.fs.Remove(path) }
 	cutTo := func(size int64) func(*fixture, string) error {
 		return func(f *fixture, path string) error { return f.fs.Truncate(path, size) }
@@ -128,55 +126,96 @@ func TestMissingOrShortSegmentIsReportedAndNothingChanges(t *testing.T) {
 	for _, c := range []struct {
 		name    string
 		segment int
-		applied uint64
 		harm    func(*fixture, string) error
-		want    string
 	}{
-		{"first missing", 0, 0, remove, "the log starts at entry 4"},
-		{"middle missing", 1, 0, remove, "the log is missing from here"},
-		{"last missing", 2, 0, remove, "the segment that follows is missing"},
-		{"middle empty", 1, 0, cutTo(0), "segment header"},
-		{"middle cut", 1, 0, cutTo(120), "the log is missing from here"},
-		{"last empty", 2, 0, cutTo(0), "segment header"},
-		{"last cut between applied entries", 2, 9, cutTo(segmentHeaderBytes), "ends before entry 9"},
-		{"last cut inside an applied entry", 2, 9, cutTo(100), "ends inside an entry"},
+		{"middle missing", 1, remove},
+		{"last missing", 2, remove},
+		{"middle empty", 1, cutTo(0)},
+		{"middle cut", 1, cutTo(120)},
+		{"last empty", 2, cutTo(0)},
+		{"last cut between entries", 2, cutTo(segmentHeaderBytes)},
+		{"last cut inside an entry", 2, cutTo(100)},
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			f := closedLog(t)
-			paths := f.paths()
-			f.applied = c.applied
-			must(t, c.harm(f, paths[c.segment]))
-			before := f.fs.String()
-			testkit.WantError(t, f.open(), "damage in "+testDir, c.want)
-			if after := f.fs.String(); after != before {
-				t.Errorf("the files changed from\n%s to\n%s", before, after)
-			}
-		})
+		for _, applied := range []uint64{0, 9} {
+			t.Run(fmt.Sprint(c.name, " with ", applied, " applied"), func(t *testing.T) {
+				clean := closedLog(t)
+				f := clean.on(clean.fs.PowerLoss(0, 0))
+				f.applied = applied
+				must(t, errors.Join(c.harm(f, clean.paths()[c.segment]), f.open()))
+				i := slices.IndexFunc(f.Faults(), func(f Fault) bool { return !f.Whole })
+				if i < 0 || f.Faults()[i].Fatal != (applied == 0) || f.Bounds().NextIndex != 10 {
+					t.Fatalf("found %+v in %+v", f.Faults(), f.Bounds())
+				}
+				_, err := f.Entries(1, 10, 1<<30)
+				testkit.WantError(t, err, "damage in "+testDir)
+				f.mendAll(Repair{Committed: Everything, Sources: []Source{Files{clean.fs, testDir}}})
+				f.wantSound()
+			})
+		}
 	}
 }
 
-// FuzzRecover overwrites and shortens a segment. Whatever then opens must hold
-// only what was written, and must take more.
+func TestLogThatStartsAfterWhatWasAppliedIsRefused(t *testing.T) {
+	f := closedLog(t)
+	must(t, f.fs.Remove(f.paths()[0]))
+	before := f.fs.String()
+	testkit.WantError(t, f.open(), "damage in "+testDir, "the log starts at entry 4")
+	if after := f.fs.String(); after != before {
+		t.Errorf("the files changed from\n%s to\n%s", before, after)
+	}
+}
+
+func TestWriteThatStopsShortIsTrimmedOnlyIfNeverAcknowledged(t *testing.T) {
+	for acknowledged, wantFaults := range map[bool]int{false: 0, true: 1} {
+		f := newFixture(t, 1<<20)
+		f.add(100)
+		f.Acknowledge(1)
+		f.add(100)
+		if acknowledged {
+			f.Acknowledge(1)
+		}
+		after := f.on(f.fs.Kill())
+		must(t, errors.Join(after.fs.Truncate(f.path(0), f.last().bytes-1), after.open()))
+		if faults := after.Faults(); len(faults) != wantFaults || acknowledged && !faults[0].Synced || after.Bounds().NextIndex != 2+uint64(wantFaults) {
+			t.Errorf("acknowledged %v: found %+v in %+v", acknowledged, faults, after.Bounds())
+		}
+	}
+}
+
+func TestRestartAfterAFailedSyncStoresWhatItReads(t *testing.T) {
+	f := newFixture(t, 1<<20)
+	f.add(10_000)
+	f.fs.FailSyncs(func(string) bool { return true })
+	testkit.WantError(t, f.Sync(), "sync")
+	restarted := f.on(f.fs.Kill())
+	restarted.recoverAtLeast(1)
+	f.on(restarted.fs.PowerLoss(0, 0)).recoverAtLeast(1)
+}
+
+// FuzzRecover overwrites and shortens a segment. Whatever then opens must hold only what was written,
+// and a sound copy must mend it.
 func FuzzRecover(f *testing.F) {
 	f.Add(uint8(2), uint16(0), []byte{}, uint16(10), uint8(0))
 	f.Add(uint8(0), uint16(300), []byte{0xFF, 0xFF}, uint16(0), uint8(9))
 	f.Add(uint8(2), uint16(36), bytes.Repeat([]byte{0}, 100), uint16(0), uint8(4))
-	f.Fuzz(func(t *testing.T, segment uint8, offset uint16, patch []byte, truncateFrom uint16, applied uint8) {
-		l := closedLog(t)
-		path := l.paths()[int(segment)%len(l.segments)]
+	f.Fuzz(func(t *testing.T, segment uint8, offset uint16, patch []byte, cutBytes uint16, applied uint8) {
+		clean := closedLog(t)
+		l := clean.on(clean.fs.PowerLoss(0, 0))
+		path := clean.paths()[int(segment)%len(clean.segments)]
 		data := l.content(path)
-		at := int(offset) % (len(data) + 1)
-		data = slices.Concat(data[:at], patch, data[min(at+len(patch), len(data)):])
-		must(t, disk.WriteFile(l.fs, path, data[:len(data)-int(truncateFrom)%len(data)]))
+		copy(data[int(offset)%len(data):], patch)
+		must(t, disk.WriteFile(l.fs, path, data[:len(data)-int(cutBytes)%len(data)]))
 		l.applied = uint64(applied) % 10
 
-		if err := l.readAll(); err != nil {
+		if err := l.open(); err != nil {
 			testkit.WantError(t, err, "damage in "+testDir)
 			return
 		}
-		l.entries = l.entries[:l.Bounds().NextIndex-1]
-		l.add(5)
-		must(t, l.Close())
-		l.recoverAtLeast(max(len(l.entries), int(l.applied)))
+		l.mendAll(Repair{Committed: Everything, Sources: []Source{Files{clean.fs, testDir}}})
+		for _, want := range l.entries[l.Bounds().FirstIndex-1:] {
+			if got, err := l.Entries(want.Index, want.Index+1, 0); err == nil && !sameEntry(got[0], want) {
+				t.Fatalf("entry %d is not what was written", want.Index)
+			}
+		}
 	})
 }

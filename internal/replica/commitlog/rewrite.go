@@ -1,22 +1,15 @@
 package commitlog
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"math/rand/v2"
-	"path/filepath"
 	"slices"
 
 	"github.com/gantrymq/gantry/internal/command"
 	"github.com/gantrymq/gantry/internal/disk"
 )
-
-// rewriteName is the file that a rewrite fills before it takes a segment's name.
-const rewriteName = "rewrite" + disk.StagedSuffix
 
 // MaxSpan is the most positions that one segment can cover, since marks count from
 // its first in 32 bits.
@@ -72,8 +65,7 @@ func (l *Log) Rewrite(from, to command.Position, keepFunc KeepFunc) error {
 	old := slices.Clone(l.segments[first:next])
 	l.mu.Unlock()
 
-	staged := filepath.Join(l.opts.Dir, rewriteName)
-	s, err := l.writeRewritten(old, staged, keepFunc)
+	s, err := l.writeRewritten(old, keepFunc)
 	// The lock is taken only now, since it makes a trim wait, and with it the next checkpoint.
 	l.replacing.Lock()
 	defer l.replacing.Unlock()
@@ -82,47 +74,27 @@ func (l *Log) Rewrite(from, to command.Position, keepFunc KeepFunc) error {
 	}
 	err = cmp.Or(err, l.err())
 	if err != nil || s.dropped == 0 {
-		_ = l.opts.FS.Remove(staged) // or else the next rewrite or start does
+		l.discardStaged()
 		return err
 	}
-	if err := l.swap(old, staged, s); err != nil {
+	if err := l.swap(old, s); err != nil {
 		return l.fail(err)
 	}
 	return nil
 }
 
 // writeRewritten writes and syncs the segment that is to replace the old ones.
-func (l *Log) writeRewritten(old []*segment, path string, keepFunc KeepFunc) (_ *segment, err error) {
-	file, err := disk.Create(l.opts.FS, path)
+func (l *Log) writeRewritten(old []*segment, keepFunc KeepFunc) (_ *segment, err error) {
+	last := old[len(old)-1]
+	b, err := l.newBuilder(old[0])
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-
-	last := old[len(old)-1]
-	s := &segment{path: old[0].path, segmentHeader: segmentHeader{salt: rand.Uint32(), base: old[0].base, firstIndex: old[0].firstIndex}}
-	s.extent = s.emptyExtent()
-	w := bufio.NewWriterSize(file, 256<<10) // it keeps an error until it is flushed
-	_, _ = w.Write(s.encode())
-	var header []byte
-	write := func(f frame, payload []byte) {
-		f.index, f.syncedBytes = last.nextIndex, segmentHeaderBytes
-		f.payloadBytes, f.payloadSum = int64(len(payload)), checksum(payload)
-		header = f.append(header[:0], s.salt, s.bytes)
-		_, _ = w.Write(header)
-		_, _ = w.Write(payload)
-		if f.kind == kindKept {
-			s.extend(&s.extent, &f)
-		}
-	}
+	defer func() { err = errors.Join(err, b.file.Close()) }()
 	for _, source := range old {
 		err := l.eachPayload(source, func(at command.Position, payload []byte) error {
 			var from, to int // adjacent ranges share a frame
-			flush := func() {
-				if from < to {
-					write(frame{kind: kindKept, position: at + command.Position(from)}, payload[from:to])
-				}
-			}
+			flush := func() { b.keep(at+command.Position(from), payload[from:to], last.nextIndex) }
 			err := keepFunc(at, payload, func(start, end int) {
 				if start != to {
 					flush()
@@ -137,64 +109,35 @@ func (l *Log) writeRewritten(old []*segment, path string, keepFunc KeepFunc) (_ 
 			return nil, err
 		}
 	}
-	write(frame{kind: kindKept, position: last.end}, nil)
-	write(frame{kind: kindSeal, position: s.end, term: uint64(s.dropped)}, encodeSeal(s.marks, s.bytes))
-	s.marks = nil
-	if err := w.Flush(); err != nil {
-		return nil, err
-	}
-	return s, file.Sync()
+	b.dropTo(last.end, last.nextIndex)
+	b.seal()
+	return b.segment, b.sync()
 }
 
 // eachPayload checks the payloads of a sealed segment, and visits those that are not
 // Raft's own. Each is valid during its visit.
 func (l *Log) eachPayload(s *segment, visit func(command.Position, []byte) error) error {
-	return l.eachFrame(s, func(f frame, payload []byte) error {
-		if f.kind != kindCommands && f.kind != kindKept {
-			return nil
-		}
-		return visit(f.position, payload)
-	})
-}
-
-func (l *Log) eachFrame(s *segment, visit func(frame, []byte) error) error {
-	file, _, err := l.openFile(s.path)
+	w, err := l.openWalker(s)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = file.Close() }()
-	r := bufio.NewReaderSize(io.NewSectionReader(file, segmentHeaderBytes, s.bytes), 64<<10)
-	var header [frameHeaderBytes]byte
-	var payload []byte
-	for offset, at := int64(segmentHeaderBytes), s.base; offset < s.bytes; {
-		if _, err := io.ReadFull(r, header[:]); err != nil {
-			return fmt.Errorf("reading %s at byte %d: %w", s.path, offset, err)
+	defer w.close()
+	return w.each(l.snapshotOf(s).extent, func(st *stretch) error {
+		if fault := w.faultOf(st); st.flaw != "" && !fault.Whole {
+			return &fault.CorruptionError
 		}
-		f, ok := decodeFrame(header[:], s.salt, offset)
-		if !ok {
-			// An empty frame can lie at the end, which is the next segment's position.
-			return s.corruption(offset, min(at, s.end-1), "the frame header is not valid")
+		if st.State != Sound || !st.hasCommands() {
+			return nil
 		}
-		payload = slices.Grow(payload[:0], int(f.payloadBytes))[:f.payloadBytes]
-		if _, err := io.ReadFull(r, payload); err != nil {
-			return fmt.Errorf("reading %s at byte %d: %w", s.path, offset, err)
-		}
-		if checksum(payload) != f.payloadSum {
-			return s.corruption(offset, f.position, "the entry's checksum does not match")
-		}
-		if err := visit(f, payload); err != nil {
-			return err
-		}
-		offset, at = offset+frameHeaderBytes+f.payloadBytes, f.position+command.Position(f.payloadBytes)
-	}
-	return nil
+		return visit(st.Position, st.Payload)
+	})
 }
 
 // swap replaces the old segments with a staged one. The rename is the commit point: recovery removes any
 // old segments that a crash leaves after it.
-func (l *Log) swap(old []*segment, staged string, s *segment) error {
+func (l *Log) swap(old []*segment, s *segment) error {
 	l.renaming.Lock()
-	err := l.opts.FS.Rename(staged, s.path)
+	err := l.opts.FS.Rename(l.stagedPath(), s.path)
 	if err == nil {
 		l.mu.Lock()
 		for _, replaced := range old {

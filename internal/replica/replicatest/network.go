@@ -4,7 +4,9 @@ package replicatest
 import (
 	"context"
 	"errors"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 )
 
@@ -12,6 +14,7 @@ import (
 type Receiver interface {
 	Receive(from uint64, message []byte) error
 	ReceiveSnapshot(net.Conn) error
+	ServeRepair(net.Conn) error
 }
 
 // A Network delivers each node's messages in order. Its zero value is ready for use.
@@ -97,6 +100,22 @@ func (t Transport) Send(to uint64, message []byte) bool {
 
 // Stream implements replica.Transport.
 func (t Transport) Stream(_ context.Context, to uint64) (net.Conn, error) {
+	return t.connect(to, Receiver.ReceiveSnapshot)
+}
+
+// Repair implements replica.Transport.
+func (t Transport) Repair(_ context.Context, to uint64) (net.Conn, error) {
+	return t.connect(to, Receiver.ServeRepair)
+}
+
+// Nodes implements replica.Transport.
+func (t Transport) Nodes() []uint64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(t.nodes)), func(id uint64) bool { return id == t.From })
+}
+
+func (t Transport) connect(to uint64, serve func(Receiver, net.Conn) error) (net.Conn, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	node, reached := t.reach(to, nil)
@@ -105,7 +124,7 @@ func (t Transport) Stream(_ context.Context, to uint64) (net.Conn, error) {
 	}
 	near, far := net.Pipe()
 	t.running.Go(func() {
-		_ = node.ReceiveSnapshot(far) // the sender learns of a failure
+		_ = serve(node.Receiver, far) // the caller learns of a failure
 		_ = far.Close()
 	})
 	return near, nil

@@ -31,7 +31,7 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// A Channel carries one Raft group's messages and snapshots, over separate connections for each peer.
+// A Channel carries one Raft group's messages, snapshots and repairs, over separate connections for each peer.
 // Messages may be lost, and are otherwise delivered in order. On the wire each is a u32 length, a u32
 // CRC-32C and its bytes. TCP's own checksum is too weak here: a follower would store an undetected error
 // under a fresh, valid checksum.
@@ -52,11 +52,20 @@ func (n *Network) Channel(name string) *Channel {
 type Receiver interface {
 	Receive(from uint64, message []byte) error
 	ReceiveSnapshot(net.Conn) error
+	ServeRepair(net.Conn) error
 }
 
 // Deliver begins to pass on what the other nodes send.
 func (c *Channel) Deliver(to Receiver) {
 	log := c.network.cfg.Logger
+	// Repairs are served first, which [Channel.Repair] relies on.
+	ServeStream(c.network, c.name+"/repair", func(h Hello, _ struct{}) (func(net.Conn), error) {
+		return func(conn net.Conn) {
+			if err := to.ServeRepair(conn); err != nil {
+				log.Debug("a peer's request for a repair has ended", "node", h.From, "group", c.name, "error", err)
+			}
+		}, nil
+	})
 	ServeStream(c.network, c.name+"/raft", func(h Hello, _ struct{}) (func(net.Conn), error) {
 		return func(conn net.Conn) {
 			log.Debug("a peer's messages have ended", "node", h.From, "group", c.name, "error", receive(conn, h.From, to))
@@ -100,6 +109,38 @@ func receive(conn net.Conn, from ID, to Receiver) error {
 // Stream connects to a node's [Receiver.ReceiveSnapshot].
 func (c *Channel) Stream(ctx context.Context, to uint64) (net.Conn, error) {
 	return c.network.Dial(ctx, ID(to), c.name+"/snapshot", struct{}{})
+}
+
+// Repair connects to a node's [Receiver.ServeRepair]. A node that takes Raft's messages and yet refuses
+// runs a release without repairs, and the error is [errors.ErrUnsupported].
+func (c *Channel) Repair(ctx context.Context, to uint64) (net.Conn, error) {
+	dial := func(purpose string) (net.Conn, error) { return c.network.Dial(ctx, ID(to), c.name+purpose, struct{}{}) }
+	conn, err := dial("/repair")
+	if !isRefusal(err) {
+		return conn, err
+	}
+	conn, err = dial("/raft")
+	if err != nil {
+		return nil, err
+	}
+	_ = conn.Close()
+	conn, err = dial("/repair") // it may have been starting
+	if isRefusal(err) {
+		return nil, errors.ErrUnsupported
+	}
+	return conn, err
+}
+
+func isRefusal(err error) bool { return errors.As(err, new(*Refusal)) }
+
+// Nodes lists the other nodes whose addresses are known.
+func (c *Channel) Nodes() (ids []uint64) {
+	for id := range c.network.cfg.Addresses.All() {
+		if id != c.network.cfg.ID {
+			ids = append(ids, uint64(id))
+		}
+	}
+	return ids
 }
 
 // A link is the queue for one peer. Channel.mu guards it.

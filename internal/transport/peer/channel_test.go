@@ -29,6 +29,8 @@ func (r receiver) Receive(_ uint64, message []byte) error {
 	}
 }
 
+func (r receiver) ServeRepair(conn net.Conn) error { return r.ReceiveSnapshot(conn) }
+
 func (receiver) ReceiveSnapshot(conn net.Conn) error {
 	_, err := io.CopyN(conn, conn, 4)
 	return err

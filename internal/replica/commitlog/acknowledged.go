@@ -1,0 +1,93 @@
+package commitlog
+
+import (
+	"encoding/binary"
+	"path/filepath"
+
+	"github.com/gantrymq/gantry/internal/command"
+	"github.com/gantrymq/gantry/internal/disk"
+)
+
+// The acknowledged file says how far the log had got when its owner last acknowledged an entry. A log that
+// falls short of that has lost something, which a segment that was cut short cannot show by itself.
+//
+// The file is overwritten in place and not synced. So it is exact after the process was killed, and may be
+// behind after a power loss. It is one command, with the body
+//
+//	u64 term | u64 index | u64 position of the entry's end, or 0 if it comes from [Promise]
+const acknowledgedFile = "acknowledged"
+
+var acknowledgedType = command.Type{Kind: 'A', Version: 1}
+
+type acknowledgement struct {
+	found   Point // when the log was opened
+	known   bool  // whether the file was sound then
+	file    disk.File
+	scratch []byte
+}
+
+func (a *acknowledgement) close() {
+	if a.file != nil {
+		_ = a.file.Close() // it is only a hint
+		a.file = nil
+	}
+}
+
+func appendAcknowledged(b []byte, p Point) []byte {
+	b = command.Begin(b, acknowledgedType)
+	for _, n := range [...]uint64{p.Term, p.Index, uint64(p.End)} {
+		b = binary.LittleEndian.AppendUint64(b, n)
+	}
+	command.End(b)
+	return b
+}
+
+// ReadAcknowledged returns the last entry that the log in a directory is known to have acknowledged.
+func ReadAcknowledged(fsys disk.FS, dir string) (_ Point, known bool) {
+	data, _ := disk.ReadFile(fsys, filepath.Join(dir, acknowledgedFile)) // no data is no command
+	t, body, _, err := command.Cut(data)
+	if err != nil || t != acknowledgedType || len(body) != 24 {
+		return Point{}, false
+	}
+	number := binary.LittleEndian.Uint64
+	return Point{EntryID{Term: number(body), Index: number(body[8:])}, command.Position(number(body[16:]))}, true
+}
+
+// Promise durably records that the log in a directory, which is not open, must reach an entry.
+func Promise(fsys disk.FS, dir string, id EntryID) error {
+	return disk.WriteFile(fsys, filepath.Join(dir, acknowledgedFile), appendAcknowledged(nil, Point{EntryID: id}))
+}
+
+// Acknowledged returns what the last call of [Log.Acknowledge] or [Log.Promise] had recorded when the log
+// was opened.
+func (l *Log) Acknowledged() Point { return l.ack.found }
+
+// Acknowledge records that the owner is about to vouch for the log's last entry, which has a term.
+func (l *Log) Acknowledge(term uint64) {
+	bounds := l.Bounds()
+	_ = l.writeAcknowledged(Point{EntryID{Index: bounds.NextIndex - 1, Term: term}, bounds.End}) // it is only a hint
+}
+
+// Promise durably records that the log must reach an entry, or an entry that is more up to date.
+func (l *Log) Promise(id EntryID) error {
+	if err := l.writeAcknowledged(Point{EntryID: id}); err != nil {
+		return err
+	}
+	if err := l.ack.file.Sync(); err != nil {
+		return err
+	}
+	return disk.SyncDir(l.opts.FS, l.opts.Dir)
+}
+
+func (l *Log) writeAcknowledged(p Point) (err error) {
+	a := &l.ack
+	if a.file == nil {
+		a.file, err = disk.OpenForWriting(l.opts.FS, filepath.Join(l.opts.Dir, acknowledgedFile))
+		if err != nil {
+			return err
+		}
+	}
+	a.scratch = appendAcknowledged(a.scratch[:0], p)
+	_, err = a.file.WriteAt(a.scratch, 0)
+	return err
+}
