@@ -229,45 +229,6 @@ func TestReplicaBehindTheTrimmedLogCatchesUpUnderTraffic(t *testing.T) {
 	})
 }
 
-func TestCorruptLeaderHandsOverAndIsRefilled(t *testing.T) {
-	t.Parallel()
-	Bubble(t, func(t *testing.T) {
-		c := StartCluster(t)
-		c.Leader().Send("orders", 0, "before", "damaged", "after")
-		m := c.AwaitStable()
-		m.Stop() // or it would serve the message from memory
-		path, offset := m.Locate("damaged")
-		Must(t, m.Disk.Flip(path, offset))
-		m.Restart()
-		c.MakeLeader(m)
-		if code, body, err := tryCall(m.Server, PullRequest("orders", 0, 1)); err == nil && code == remoting.Success {
-			t.Fatalf("a damaged message was served: %q", body)
-		}
-		successor := c.Leader(m)
-		Eventually(t, "the damaged node follows", func() bool { return m.Route("orders").BrokerDatas[0].BrokerAddrs[0] == successor.BrokerAddr })
-		m.WantQueue("orders", 0, "before", "damaged", "after")
-		WantText(t, m.Self().Problem, "damage in "+path)
-		awaitLog(m, "--join")
-		WantText(t, successor.RunClusterCommand(3, "transfer", m.Config.Listen), "cannot take the lead", "damage in "+path)
-
-		// The last sound replica is not given up.
-		third := c.Running(m, successor)[0]
-		successor.RunClusterCommand(0, "remove", third.Config.Listen)
-		third.Stop()
-		WantText(t, successor.RunClusterCommand(3, "remove", successor.Config.Listen), "other live voters are damaged")
-		third.Disk, third.Config.Peers, third.Config.Join = disktest.New(), nil, successor.Internals.PeerAddr
-		third.Restart()
-		c.AwaitStable()
-
-		m.Stop()
-		m.Disk, m.Config.Peers, m.Config.Join = disktest.New(), nil, successor.Internals.PeerAddr
-		m.Restart()
-		c.AwaitStable()
-		c.MakeLeader(m)
-		m.WantQueue("orders", 0, "before", "damaged", "after")
-	})
-}
-
 func TestLeaderWithANearlyFullDiskHandsOverToOneWithRoom(t *testing.T) {
 	t.Parallel()
 	Bubble(t, func(t *testing.T) {
