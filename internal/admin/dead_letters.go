@@ -167,7 +167,7 @@ func (a *Admin) chooseDeadLetters(r brokerrpc.ResendRequest) (iter.Seq[int64], e
 		return nil, err
 	}
 	for _, offset := range r.Offsets {
-		if offset < q.Min || offset >= q.Next {
+		if !q.Has(offset) {
 			has := fmt.Sprintf("they run from %d to %d", q.Min, q.Next-1)
 			if q.Min == q.Next {
 				has = "it has none"
@@ -178,18 +178,15 @@ func (a *Admin) chooseDeadLetters(r brokerrpc.ResendRequest) (iter.Seq[int64], e
 	if !r.All {
 		return slices.Values(r.Offsets), nil
 	}
+	end := q.Next
 	if r.End != nil && q.Min < q.Next {
-		q.Next, err = a.broker.Topics.OffsetFrom(r.By, topics.QueueName{Topic: meta.DeadLetterPrefix + r.Group}, r.End.Position)
+		end, err = a.broker.Topics.OffsetFrom(r.By, topics.QueueName{Topic: meta.DeadLetterPrefix + r.Group}, r.End.Position)
 		if err != nil {
 			return nil, err
 		}
 	}
 	// A message that fails again meanwhile lands past this end, so the resend cannot loop for ever.
-	return func(yield func(int64) bool) {
-		for offset := q.Min; offset < q.Next && yield(offset); {
-			offset++
-		}
-	}, nil
+	return q.Offsets(q.Min, end), nil
 }
 
 func (a *Admin) retryWarnings(groupName string) []string {

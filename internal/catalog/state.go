@@ -14,7 +14,7 @@ import (
 	"github.com/gantrymq/gantry/internal/replica/statedb"
 )
 
-// The catalog's one command writes rows, on condition that no other change came
+// The catalog's main command writes rows, on condition that no other change came
 // after the revision at which it was decided. Its body, version 1:
 //
 //	uvarint revision | (uvarint table, bytes name, bytes row)*
@@ -146,6 +146,9 @@ func (s *state) Apply(_ command.Position, commands []byte, _ replica.Proposal) e
 		t, body, rest, err := command.Cut(commands)
 		if err != nil {
 			return err
+		}
+		if t == paddingType {
+			return s.applyPadding()
 		}
 		if t != changeType {
 			return t.Unknown()

@@ -11,6 +11,9 @@ import (
 func CheckFormat(fsys disk.FS, dir string) error {
 	tables := newState(nil).tables
 	return replica.CheckFormat(fsys, dir, func(t command.Type, body []byte) error {
+		if t == paddingType {
+			return nil
+		}
 		if t != changeType {
 			return t.Unknown()
 		}

@@ -7,21 +7,42 @@ import (
 )
 
 // DamagedBytes returns how much of b lies before the next sound command, given that b does not start
-// with one. The length in the first header is tried first, so that a message whose body holds
-// commands is passed over whole.
+// with one. The search starts at the end that the first header gives, if b has that, so that a message whose
+// body holds commands is passed over whole.
 func DamagedBytes(b []byte) int {
 	if len(b) < HeaderBytes {
 		return len(b)
 	}
-	if size := Size(b); size >= HeaderBytes && size <= len(b) && (size == len(b) || startsSound(b[size:])) {
+	if size := repairedSize(b); size > 0 {
 		return size
 	}
-	for at := 1; at < len(b); at++ {
+	from := HeaderBytes
+	if size := Size(b); size <= len(b) {
+		from = max(from, size)
+	}
+	for at := from; at < len(b); at++ {
 		if startsSound(b[at:]) {
 			return at
 		}
 	}
 	return len(b)
+}
+
+// repairedSize returns the length of b's first command if one byte of that length is all that is damaged, or else 0.
+func repairedSize(b []byte) int {
+	claimed, sum := binary.LittleEndian.Uint32(b), binary.LittleEndian.Uint32(b[4:])
+	for shift := 0; shift < 32; shift += 8 {
+		for change := uint32(1); change <= 0xFF; change++ {
+			size := int64(claimed ^ change<<shift)
+			if size < HeaderBytes || size > int64(len(b)) || size < int64(len(b)) && !startsSound(b[size:]) {
+				continue
+			}
+			if crc32.Checksum(b[8:size], castagnoli) == sum {
+				return int(size)
+			}
+		}
+	}
+	return 0
 }
 
 func startsSound(b []byte) bool {

@@ -70,7 +70,7 @@ func (q *Queues) LastOffsetUntil(queue int32, at time.Time) (int64, error) {
 		return 0, err
 	}
 	state, err := q.svc.broker.Topics.Queue(q.by, q.name(queue))
-	return state.Clamp(after - 1), err
+	return state.Before(after, 1), err
 }
 
 // OldestStoredAt returns when a queue's oldest message was stored, in Unix milliseconds, or -1 if it is empty.

@@ -85,9 +85,10 @@ type checkpoint struct {
 
 type savedQueue struct {
 	queueRef
-	// The entries end at state.Next, and are shared with the queue's tail, which
+	state queueRow
+	// The entries are the live ones from an offset on. They are shared with the queue's tail, which
 	// is only ever appended to.
-	state   QueueState
+	from    int64
 	entries []queueindex.Entry
 }
 
@@ -110,7 +111,7 @@ func (m *machine) Capture() replica.Checkpoint {
 
 	for id := range changed.topics {
 		if t := s.topics[id]; t != nil {
-			c.rows[string(topicKey(topicTable, id))] = &topic{Topic: t.Topic, Starts: t.Starts, Scheduled: t.Scheduled}
+			c.rows[string(topicKey(topicTable, id))] = &topic{Topic: t.Topic, Starts: t.Starts, Skipped: t.Skipped, Scheduled: t.Scheduled}
 		} else {
 			c.dropped = append(c.dropped, id)
 		}
@@ -135,8 +136,8 @@ func (m *machine) Capture() replica.Checkpoint {
 	c.queues = make([]savedQueue, 0, len(changed.queues))
 	for _, ref := range changed.queues {
 		if q := ref.queue; s.topics[ref.id.Topic] != nil {
-			entries := q.tail[len(q.tail)-int(q.Next-max(q.savedTo, q.Min)):]
-			c.queues = append(c.queues, savedQueue{queueRef: ref, state: q.QueueState, entries: entries})
+			from := max(q.savedTo, q.Min)
+			c.queues = append(c.queues, savedQueue{queueRef: ref, state: q.queueRow, from: from, entries: q.tailFrom(from)})
 			q.savedTo, q.unsaved = q.Next, false
 		}
 	}
@@ -181,11 +182,12 @@ func (c *checkpoint) writeQueues(b statedb.Batch) error {
 	for _, q := range c.queues {
 		row = q.state.append(row[:0])
 		b.Set(queueKey(queueTable, q.id), row)
-		last := q.state.Next - int64(len(q.entries)) - 1
-		for chunk := range slices.Chunk(q.entries, queueindex.ChunkEntries) {
-			last += int64(len(chunk))
-			row = queueindex.AppendChunk(row[:0], chunk)
-			b.Set(chunkKey(q.id, last), row)
+		for from, left := q.from, q.entries; len(left) > 0; {
+			start, end := q.state.run(from, q.state.Next) // a chunk has no gap
+			count := min(end-start, queueindex.ChunkEntries)
+			row = queueindex.AppendChunk(row[:0], left[:count])
+			from, left = start+count, left[count:]
+			b.Set(chunkKey(q.id, from-1), row)
 		}
 		if _, expired := c.expired[q.id]; !expired {
 			continue
@@ -211,6 +213,11 @@ func (c *checkpoint) Saved() {
 	c.store.buffers = slices.Delete(c.store.buffers, 0, len(c.buffers))
 	for _, saved := range c.queues {
 		q := saved.queue
-		q.tail = append([]queueindex.Entry(nil), q.tail[len(q.tail)-int(q.Next-saved.state.Next):]...)
+		q.tail = append([]queueindex.Entry(nil), q.tailFrom(saved.state.Next)...)
 	}
+}
+
+// tailFrom returns the live entries from an offset on, all of which must be in the tail.
+func (q *queue) tailFrom(offset int64) []queueindex.Entry {
+	return q.tail[len(q.tail)-int(q.CountFrom(offset)):]
 }

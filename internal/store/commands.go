@@ -30,6 +30,8 @@ var (
 	missedType              = command.Type{Kind: 16, Version: 1}
 	skipType                = command.Type{Kind: 17, Version: 1}
 	verbatimType            = command.Type{Kind: 18, Version: 1}
+	lostType                = command.Type{Kind: 19, Version: 1}
+	fillerType              = command.Type{Kind: 20, Version: 1}
 )
 
 // A logCommand is one command of an entry that is being applied.
@@ -52,6 +54,8 @@ type applier func(*Store, logCommand) (rest []byte, _ error)
 var appliers = map[command.Type]applier{
 	recordType:              (*Store).applyRecordCommand,
 	recordWithOptionsType:   (*Store).applyRecordCommand,
+	lostType:                (*Store).applyRecordCommand,
+	fillerType:              alone((*Store).applyFiller),
 	producerBatchType:       (*Store).applyProducerBatch,
 	pinnedProducerBatchType: (*Store).applyProducerBatch,
 	skipType:                (*Store).applySkip,

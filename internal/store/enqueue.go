@@ -29,6 +29,9 @@ func (s *Store) applyRecordCommand(c logCommand) (rest []byte, _ error) {
 // applyRecord stores one record. Own says that this replica proposed it, which affects only counters
 // in memory. Pinned says that it belongs to a pinned [ProducerBatch].
 func (s *Store) applyRecord(at command.Position, size int, t command.Type, body []byte, own, pinned bool) (Receipt, error) {
+	if t == lostType {
+		return s.applyLost(at, size, body, pinned)
+	}
 	r := &s.record
 	if err := r.decode(t, body); err != nil {
 		return Receipt{}, err
@@ -48,26 +51,20 @@ func (s *Store) applyRecord(at command.Position, size int, t command.Type, body 
 // changed since the record was proposed, so it is checked again. A record that is refused stays in the
 // log, but no index points to it and it releases nothing.
 func (s *Store) place(r *recordCommand, at command.Position, size int, own, pinned bool, receipt *Receipt) error {
+	if s.meta.Salvage.covers(at) {
+		s.assumeLostChanges(r, pinned)
+	}
 	t := s.topics[r.Topic]
 	released := r.Options.Releases != 0
 	if t != nil && !r.Options.schedules() {
 		s.buffer.usage.add(t.ID, at, size)
 	}
+	receipt.Err = s.checkTopic(t, r.Queue, released, pinned)
 	switch {
-	case t == nil:
-		receipt.Err = ErrTopicGone
-		return nil
-	case t.MaxQueuesEver <= 0 || !released && (!t.Writable || t.LiveQueues() <= 0): // a released record was accepted earlier
-		receipt.Err = errClosedToWrites
-		return nil
-	case s.meta.Closed && !released && !t.Local():
-		receipt.Err = ErrDraining
-		return nil
-	case pinned && t.checkPinned(r.Queue) != nil:
-		receipt.Err = t.checkPinned(r.Queue)
+	case receipt.Err != nil:
 		return nil
 	case released:
-		if found, err := s.reschedule(r.Options.Releases, 0, 0); !found || err != nil {
+		if found, err := s.release(r.Options.Releases, at); !found || err != nil {
 			receipt.Err = ErrNotScheduled
 			return err
 		}
@@ -77,13 +74,7 @@ func (s *Store) place(r *recordCommand, at command.Position, size int, own, pinn
 	if r.Options.schedules() {
 		return s.schedule(t, receipt.Ref, size, &r.Options)
 	}
-	switch live := t.LiveQueues(); {
-	case pinned:
-	case t.SingleQueue || live <= 0:
-		receipt.Queue = 0
-	case uint32(receipt.Queue) >= uint32(live):
-		receipt.Queue = int32(uint32(receipt.Queue) % uint32(live))
-	}
+	receipt.Queue = t.queueFor(r.Queue, pinned)
 	e := queueindex.Entry{Position: at, StoredAt: r.StoredAt, Size: uint32(size), TagHash: message.HashTag(r.Tag())}
 	q := t.queue(receipt.Queue)
 	receipt.Offset = s.enqueue(t, receipt.Queue, q, e)
@@ -94,6 +85,33 @@ func (s *Store) place(r *recordCommand, at command.Position, size int, own, pinn
 		s.dispatch(r.Options.LightQueues, t.ID, e)
 	}
 	return nil
+}
+
+// checkTopic returns why a topic, which may be nil, refuses a record.
+func (s *Store) checkTopic(t *topic, index int32, released, pinned bool) error {
+	switch {
+	case t == nil:
+		return ErrTopicGone
+	case t.MaxQueuesEver <= 0 || !released && (!t.Writable || t.LiveQueues() <= 0): // a released record was accepted earlier
+		return errClosedToWrites
+	case s.meta.Closed && !released && !t.Local():
+		return ErrDraining
+	case pinned:
+		return t.checkPinned(index)
+	}
+	return nil
+}
+
+// queueFor returns the queue that takes a record which names another, or the same.
+func (t *Topic) queueFor(index int32, pinned bool) int32 {
+	switch live := t.LiveQueues(); {
+	case pinned:
+	case t.SingleQueue || live <= 0:
+		return 0
+	case uint32(index) >= uint32(live):
+		return int32(uint32(index) % uint32(live))
+	}
+	return index
 }
 
 // enqueue adds an entry to the end of a queue, and returns its offset.
@@ -107,7 +125,12 @@ func (s *Store) enqueue(t *topic, index int32, q *queue, e queueindex.Entry) int
 	}
 	q.LastTime = e.StoredAt
 	q.tail = append(q.tail, e)
-	q.Next++
+	reserved := s.meta.Skip - q.skipped
+	q.Next += reserved + 1
+	if reserved > 0 {
+		q.addGaps(Gap{q.Next - 1 - reserved, q.Next - 1})
+		q.skipped = s.meta.Skip
+	}
 	s.unsaved.addQueue(QueueID{t.ID, index}, q)
 	s.unsaved.bytes += queueindex.EntryBytes
 	t.watches.wake(index)

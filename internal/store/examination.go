@@ -65,7 +65,7 @@ func Examine(ctx context.Context, in *replica.Inspection) (*Examination, error) 
 }
 
 func (x *Examination) walk(ctx context.Context) error {
-	mins := map[string]int64{} // by the part of a key that names a queue
+	queues := map[string]QueueState{} // by the part of a key that names a queue
 	for _, table := range []struct {
 		id    byte
 		visit func(key, row []byte) error
@@ -81,16 +81,17 @@ func (x *Examination) walk(ctx context.Context) error {
 		}},
 		{queueTable, func(key, row []byte) error {
 			q, err := decodeQueueState(row)
-			mins[string(key[1:])] = q.Min
+			queues[string(key[1:])] = q.QueueState
 			return err
 		}},
 		{chunkTable, func(key, row []byte) error {
-			id, oldest := message.TopicID(binary.BigEndian.Uint64(key[1:])), mins[string(key[1:queueKeyBytes])]
+			id, q := message.TopicID(binary.BigEndian.Uint64(key[1:])), queues[string(key[1:queueKeyBytes])]
 			index := int32(binary.BigEndian.Uint32(key[topicKeyBytes:]))
 			chunk := queueindex.NewChunk(chunkOffset(key), row)
-			for offset := max(chunk.First, oldest); offset < chunk.End; offset++ {
-				e := chunk.At(offset)
-				x.try(id, e.Position, e.Size, Loss{Queue: index, First: offset, Last: offset})
+			for offset := chunk.First; offset < chunk.End; offset++ {
+				if e := chunk.At(offset); q.Has(offset) {
+					x.try(id, e.Position, e.Size, Loss{Queue: index, First: offset, Last: offset})
+				}
 			}
 			return ctx.Err()
 		}},

@@ -174,7 +174,14 @@ func (s *Store) liveQueues(t *Topic) func(yield func(QueueID, QueueState) bool) 
 // afterExpiry returns the minimum and the head that a queue has past a cutoff.
 func (s *Store) afterExpiry(id QueueID, cutoff Cutoff) (QueueState, error) {
 	applied := s.appliedPosition()
-	offset, err := s.seekOffset(id, func(r *QueueReader) error { return r.seek(cutoff.keepsMessage) })
+	offset, err := s.seekOffset(id, func(r *QueueReader) error {
+		err := r.seek(cutoff.keepsMessage)
+		// A gap stays with the message after it. A consumer at its start has missed nothing, and must not be reset.
+		if gap, found := r.state.gapUpTo(r.offset); found && gap.From >= r.state.Min {
+			r.SeekOffset(gap.From)
+		}
+		return err
+	})
 	if err != nil {
 		return QueueState{}, err
 	}
@@ -199,11 +206,18 @@ func (s *Store) applyExpiries(c logCommand) error {
 		if t == nil {
 			continue
 		}
-		if q := t.queue(id.Index); q.Min <= offset && offset <= q.Next {
-			q.Min, q.HeadPosition, q.HeadTime = offset, position, storedAt
-			s.unsaved.addQueue(id, q)
-			s.unsaved.expired[id] = struct{}{}
+		q := t.queue(id.Index)
+		if !s.stateOf(t, id.Index).InRange(offset) {
+			continue
 		}
+		q.Min = min(offset, q.Next)
+		// If salvage made the gap after the command was written, messages that it meant to expire may follow.
+		if gap, found := q.gapUpTo(q.Min); !found || gap.To == q.Min {
+			q.HeadPosition, q.HeadTime = position, storedAt
+		}
+		q.setGaps(q.gapsAfter(q.Min))
+		s.unsaved.addQueue(id, q)
+		s.unsaved.expired[id] = struct{}{}
 	}
 	return d.Finish()
 }

@@ -97,7 +97,7 @@ func (s *Store) live(hit Hit) (*Topic, *Scheduled, error) {
 		if p, found, err := s.findScheduled(hit.Ref); found || err != nil {
 			return t.Topic, &p, err
 		}
-	case hit.Offset >= t.state(hit.Index).Min:
+	case t.state(hit.Index).Has(hit.Offset):
 		return t.Topic, nil, nil
 	}
 	return nil, nil, ErrNoMessage

@@ -157,6 +157,9 @@ func (s *Store) applyProducerBatch(c logCommand) (rest []byte, err error) {
 	}
 	t := s.topics[r.Topic]
 	first, take := p.checkSequence(&r, r.Age == YoungerThanTopic || r.Age == Young && t != nil && t.state(r.Index).First == 0)
+	if errors.Is(first.Err, ErrOutOfOrder) && s.meta.Salvage.covers(at) && s.meta.Salvage.Acknowledged {
+		take = true // the batches between may be the ones that were lost
+	}
 	// A batch that follows one which a closed queue refused is out of order only for that reason, and can be
 	// sent again.
 	if !take && errors.Is(first.Err, ErrOutOfOrder) && t != nil {
@@ -169,8 +172,11 @@ func (s *Store) applyProducerBatch(c logCommand) (rest []byte, err error) {
 	for i := range r.Count {
 		kind, body, after, err := command.Cut(commands)
 		size, receipt := len(commands)-len(after), first
-		switch {
-		case err != nil || kind != recordType:
+		switch isRecord := err == nil && (kind == recordType || kind == lostType); {
+		case !isRecord && (kind == fillerType || s.meta.Salvage.covers(at)):
+			// The batch is not remembered, so that it is stored in full if it is sent again.
+			return commands, nil
+		case !isRecord:
 			return nil, errors.Join(errors.New("a run lacks some of its records"), err)
 		case take:
 			receipt, err = s.applyRecord(at, size, kind, body, origin != nil, r.Pinned)

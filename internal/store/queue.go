@@ -20,24 +20,35 @@ type QueueID struct {
 //	First <= Min <= Next
 type QueueState struct {
 	First int64 `json:"First"` // the offset of the first message that it ever had, or will have
-	Min   int64 `json:"Min"`   // of the oldest that has not expired
-	Next  int64 `json:"Next"`  // of the next to come
+	Min   int64 `json:"Min"`   // no message before it is live, and all others are
+	Next  int64 `json:"Next"`  // the one after the last message's
 
-	FirstPosition command.Position `json:"FirstPosition"` // of the message at First, once there was one
-	// While Min < Next, the message at Min lies and was stored at or after these.
+	FirstPosition command.Position `json:"FirstPosition"` // of the first message, once there was one
+	// While Min < Next, the oldest live message lies and was stored at or after these.
 	// They are exact until something expires.
 	HeadPosition command.Position `json:"HeadPosition"`
 	HeadTime     int64            `json:"HeadTime"`
 	LastTime     int64            `json:"LastTime"`  // when the last message was stored; Unix milliseconds
 	MostAhead    int64            `json:"MostAhead"` // the most that a producer's time has been past the broker's; milliseconds
+
+	Gaps *Gaps `json:"Gaps,omitempty"` // nil in nearly every queue
+	// Reserved counts the offsets from Next on that lost messages may have had. The next message comes
+	// after them, and only then do they become a gap. Until then they add to nobody's lag.
+	Reserved int64 `json:"Reserved,omitempty"`
 }
 
 // Clamp returns the offset in [Min, Next] that is nearest to the given one.
 func (q QueueState) Clamp(offset int64) int64 { return min(max(offset, q.Min), q.Next) }
 
-// Count returns how many live messages lie from one offset up to another. It is the only place that
-// takes a number of messages from offsets, which holds while a queue's offsets have no gaps.
-func (q QueueState) Count(from, to int64) int64 { return max(0, q.Clamp(to)-q.Clamp(from)) }
+// Count returns how many live messages lie from one offset up to another. Subtracting offsets
+// would count the gaps too.
+func (q QueueState) Count(from, to int64) int64 {
+	from, to = q.Clamp(from), q.Clamp(to)
+	if q.Gaps == nil || from >= to {
+		return max(0, to-from)
+	}
+	return to - from - q.skippedBetween(from, to)
+}
 
 // CountFrom returns how many live messages lie at or after an offset, which is the lag of a group there.
 func (q QueueState) CountFrom(offset int64) int64 { return q.Count(offset, q.Next) }
@@ -48,9 +59,16 @@ func (q QueueState) Messages() int64 { return q.Count(q.Min, q.Next) }
 // Empty reports whether the queue has no live message.
 func (q QueueState) Empty() bool { return q.Min == q.Next }
 
-type queue struct {
+// A queueRow is what a checkpoint keeps of a queue. Its Reserved is 0; see [Store.stateOf].
+type queueRow struct {
 	QueueState
-	// tail indexes the messages up to Next that no finished checkpoint holds.
+	// skipped is how much of [meta.Skip] the queue has skipped, less the offsets that it alone has yet to skip.
+	skipped int64
+}
+
+type queue struct {
+	queueRow
+	// tail indexes the last messages, which no finished checkpoint holds.
 	tail    []queueindex.Entry
 	savedTo int64 // the offset up to which checkpoints have been begun
 	unsaved bool  // it is in Store.unsaved
@@ -71,6 +89,13 @@ func (t *topic) state(index int32) QueueState {
 	return QueueState{First: start, Min: start, Next: start}
 }
 
+// stateOf is [topic.state] with the offsets that are reserved.
+func (s *Store) stateOf(t *topic, index int32) QueueState {
+	state := t.state(index)
+	state.Reserved = s.meta.Skip - t.skippedOf(index)
+	return state
+}
+
 func (t *topic) used(index int32) *queue {
 	if int(index) < len(t.queues) {
 		return t.queues[index]
@@ -83,7 +108,7 @@ func (t *topic) queue(index int32) *queue {
 	if q := t.used(index); q != nil {
 		return q
 	}
-	q := &queue{QueueState: t.state(index)}
+	q := &queue{queueRow: queueRow{t.state(index), t.Skipped}}
 	q.savedTo = q.Next
 	if missing := int(index) + 1 - len(t.queues); missing > 0 {
 		t.queues = append(t.queues, make([]*queue, missing)...)
@@ -108,7 +133,7 @@ func (s *Store) Queue(id QueueID) (QueueState, error) {
 	if t == nil {
 		return QueueState{}, ErrTopicGone
 	}
-	return t.state(id.Index), nil
+	return s.stateOf(t, id.Index), nil
 }
 
 // Messages counts a topic's live messages. A deleted topic has none.

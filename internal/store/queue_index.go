@@ -40,8 +40,8 @@ type indexSource interface {
 	listBefore(id QueueID, before int64, into []MessageInfo) ([]MessageInfo, error)
 }
 
-// denseIndex is the index of format 1, which has one entry for each offset. The newest entries
-// are in the queue's tail, in memory, and the others in chunks.
+// denseIndex is the index of format 1, which has one entry for each message. The newest entries
+// are in the queue's tail, in memory, and the others in chunks. Its gaps are in the queue's state.
 type denseIndex struct {
 	store *Store
 	// recent has the chunks last read, each in a slot chosen by its queue. A reader of a backlog needs
@@ -73,9 +73,17 @@ func (x *denseIndex) list(id QueueID, from, to int64, tags *filter.Filter, into 
 	if err != nil || from < state.Min || from >= state.Next {
 		return into, from, state, err
 	}
-	tailStart := state.Next - int64(len(tail))
+	end := state.Next
+	if state.Gaps != nil {
+		from, to = state.run(from, to)
+		if from == to {
+			return into, to, state, nil
+		}
+		end = from + state.CountFrom(from) // where the queue would end without the later gaps
+	}
+	tailStart := end - int64(len(tail))
 	if from >= tailStart {
-		for to = min(to, state.Next); from < to && len(into) < cap(into); from++ {
+		for to = min(to, end); from < to && len(into) < cap(into); from++ {
 			if e := &tail[from-tailStart]; tags.MayMatch(e.TagHash) {
 				into = append(into, infoOf(id, from, *e))
 			}
@@ -106,7 +114,11 @@ func (x *denseIndex) list(id QueueID, from, to int64, tags *filter.Filter, into 
 var everyTag filter.Filter
 
 func (x *denseIndex) listBefore(id QueueID, before int64, into []MessageInfo) ([]MessageInfo, error) {
-	for from := before - int64(cap(into)); from < before; {
+	state, err := x.state(id)
+	if err != nil {
+		return nil, err
+	}
+	for from := state.Before(before, int64(cap(into))); from < before; {
 		listed, next, state, err := x.list(id, from, before, &everyTag, into)
 		if err != nil {
 			return nil, err
@@ -133,7 +145,7 @@ func (x *denseIndex) tail(id QueueID) (tail []queueindex.Entry, _ QueueState, _ 
 	if q := t.used(id.Index); q != nil {
 		tail = q.tail
 	}
-	return tail, t.state(id.Index), nil
+	return tail, s.stateOf(t, id.Index), nil
 }
 
 // chunkAt returns the stored chunk that has an offset, or nil.

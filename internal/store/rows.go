@@ -17,7 +17,7 @@ import (
 //	d name                                deletedTopic, JSON
 //	c u64 topic, group                    groupOffsets, JSON
 //	b bytes group, topic                  SubscriptionSet, JSON
-//	q u64 topic, u32 queue                QueueState, its fields as varints, the last only if not 0
+//	q u64 topic, u32 queue                queueRow
 //	i u64 topic, u32 queue, u64 offset    the entries that end at that offset
 //	p u64 ref                             Scheduled
 //	w u8 kind, u64 due, u64 ref           Scheduled again, in the order of due times
@@ -110,25 +110,43 @@ func hitsKey(segment command.Position, bucket uint16, first command.Position) []
 
 func bucketOf(key []byte) uint16 { return binary.BigEndian.Uint16(key[9:]) % keyindex.Buckets }
 
-func (q QueueState) append(b []byte) []byte {
+// append appends the row, which is all varints. A queue that has never had a gap ends it early:
+//
+//	first | min | next | first position | head position | head time | last time | [most ahead | [skipped | (from | to)*]]
+func (q queueRow) append(b []byte) []byte {
 	for _, v := range [...]int64{q.First, q.Min, q.Next, int64(q.FirstPosition), int64(q.HeadPosition), q.HeadTime, q.LastTime} {
 		b = binary.AppendVarint(b, v)
 	}
-	if q.MostAhead != 0 {
+	dense := q.skipped == 0 && q.Gaps == nil
+	if q.MostAhead != 0 || !dense {
 		b = binary.AppendVarint(b, q.MostAhead)
+	}
+	if !dense {
+		b = binary.AppendVarint(b, q.skipped)
+	}
+	for _, g := range q.gaps() {
+		b = binary.AppendVarint(binary.AppendVarint(b, g.From), g.To)
 	}
 	return b
 }
 
-func decodeQueueState(row []byte) (QueueState, error) {
+func decodeQueueState(row []byte) (q queueRow, _ error) {
 	d := command.NewDecoder(row)
-	q := QueueState{
+	q.QueueState = QueueState{
 		First: d.Int(), Min: d.Int(), Next: d.Int(),
 		FirstPosition: command.Position(d.Int()), HeadPosition: command.Position(d.Int()), HeadTime: d.Int(), LastTime: d.Int(),
 	}
 	if d.More() {
 		q.MostAhead = d.Int()
 	}
+	if d.More() {
+		q.skipped = d.Int()
+	}
+	var gaps Gaps
+	for d.More() {
+		gaps = append(gaps, Gap{d.Int(), d.Int()})
+	}
+	q.setGaps(gaps)
 	return q, d.Finish()
 }
 
@@ -170,7 +188,7 @@ func (s *Store) load() error {
 				return errOrphanRow
 			}
 			q := t.queue(int32(binary.BigEndian.Uint32(key[topicKeyBytes:])))
-			q.QueueState, err = decodeQueueState(row)
+			q.queueRow, err = decodeQueueState(row)
 			q.savedTo = q.Next
 			return err
 		}},

@@ -172,6 +172,9 @@ func (s *Store) applyReschedule(c logCommand) error {
 	if !found {
 		receipt.Err = ErrNotScheduled
 	}
+	if !found && due == 0 && s.meta.Salvage.covers(c.at) {
+		s.meta.Salvage.settle(ref)
+	}
 	c.origin.give(receipt)
 	return err
 }

@@ -68,6 +68,9 @@ func (s *Store) applySkip(c logCommand) (rest []byte, _ error) {
 	d := command.NewDecoder(c.body)
 	skip := Skip{message.Ref(d.Uint()), message.TopicID(d.Uint())}
 	kind, record, rest, err := command.Cut(c.rest)
+	if kind != recordType && kind != recordWithOptionsType && (kind == lostType || kind == fillerType || s.meta.Salvage.covers(c.at)) {
+		return c.rest, nil // the dead letter is lost
+	}
 	err = errors.Join(d.Finish(), err)
 	if err != nil {
 		return nil, err

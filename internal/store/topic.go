@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gantrymq/gantry/internal/command"
 	"github.com/gantrymq/gantry/internal/message"
 )
 
@@ -81,7 +82,8 @@ type topic struct {
 	// Starts has the queues' first offsets: where a deleted topic of this name ended, or a partition
 	// that moved here. Queues past its length start at 0.
 	Starts    []int64  `json:"starts,omitempty"`
-	Scheduled [2]int64 `json:"waiting,omitzero"` // its scheduled records, by [ScheduleKind]
+	Skipped   int64    `json:"skipped,omitempty"` // the [queueRow.skipped] of a queue that is not yet used
+	Scheduled [2]int64 `json:"waiting,omitzero"`  // its scheduled records, by [ScheduleKind]
 	taken     Counts   // see [TopicCounts]
 	queues    []*queue // nil until first used
 	groups    map[string]*groupOffsets
@@ -92,7 +94,8 @@ type topic struct {
 // name and keep their offsets, so its successor's queues start where its own ended.
 type deletedTopic struct {
 	Ends      []int64 `json:"ends"`
-	DeletedAt int64   `json:"deletedAt"` // Unix milliseconds
+	DeletedAt int64   `json:"deletedAt"`         // Unix milliseconds
+	Skipped   int64   `json:"skipped,omitempty"` // the least [queueRow.skipped] of its queues
 }
 
 // A deletedTopic older than deletedTopicLife is forgotten with a change to some topic, at most once
@@ -141,8 +144,10 @@ type TopicChanges struct {
 	DropLight       []string `json:"dropLight,omitempty"` // unless they are in use
 	At              int64    `json:"at"`                  // Unix milliseconds
 	CatalogRevision uint64   `json:"catalogRevision,omitempty"`
-	// Closed closes the catalog's topics to producers. It takes effect only with a newer CatalogRevision.
+	// Closed closes the catalog's topics to producers. It takes effect only with a newer CatalogRevision, or with Reconciles.
 	Closed bool `json:"closed,omitempty"`
+	// Reconciles is what [Store.Unreconciled] returned, and says that every topic is again as the catalog has it.
+	Reconciles command.Position `json:"reconciles,omitempty"`
 }
 
 // ChangeTopics creates, updates and deletes topics.
@@ -174,6 +179,9 @@ func (s *Store) applyTopicChanges(changes TopicChanges) {
 	if changes.CatalogRevision > s.meta.CatalogRevision {
 		s.meta.CatalogRevision, s.meta.Closed = changes.CatalogRevision, changes.Closed
 	}
+	if changes.Reconciles != 0 && changes.Reconciles == s.meta.Salvage.first() {
+		s.meta.Salvage, s.meta.Closed = salvageState{}, changes.Closed
+	}
 }
 
 func (s *Store) putTopic(spec Topic, at int64) {
@@ -190,10 +198,12 @@ func (s *Store) putTopic(spec Topic, at int64) {
 	t, initialGroups := s.topics[spec.ID], spec.InitialGroups
 	if t != nil {
 		initialGroups, spec.Broadcasters = nil, t.Broadcasters
+		delete(s.names, t.Name) // a topic that salvage made is about to get its own name
 	} else {
-		t = &topic{Topic: &Topic{}}
+		t = &topic{Topic: &Topic{}, Skipped: s.skippedOfNew(&spec)}
 		if g := s.deletedTopics[spec.Name]; g != nil {
 			t.Starts, t.MaxQueuesEver = g.Ends, int32(len(g.Ends))
+			t.Skipped = min(t.Skipped, g.Skipped)
 			s.setDeletedTopic(spec.Name, nil)
 		}
 		s.topics[spec.ID] = t
@@ -263,8 +273,8 @@ func (s *Store) dropTopic(name string, at int64) {
 	if t.Light() {
 		s.lightQueues.Add(-1)
 	}
-	if !t.Light() || t.state(0).Next > 0 {
-		s.setDeletedTopic(name, &deletedTopic{Ends: t.ends(), DeletedAt: at})
+	if skipped := t.leastSkipped(); !t.Light() || t.state(0).Next > 0 || skipped < 0 {
+		s.setDeletedTopic(name, &deletedTopic{Ends: t.ends(), DeletedAt: at, Skipped: skipped})
 	}
 	for group := range t.groups {
 		s.dropGroup(group, t)
@@ -287,7 +297,7 @@ func (t *topic) ends() []int64 {
 // expiredUpTo reports whether no message is left before a barrier.
 func (t *topic) expiredUpTo(b Barrier) bool {
 	for i, end := range b.Ends {
-		if t.state(int32(i)).Min < end {
+		if t.state(int32(i)).Count(0, end) > 0 {
 			return false
 		}
 	}

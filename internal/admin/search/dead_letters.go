@@ -33,6 +33,7 @@ func (s *Searcher) serveListDeadLetters(ctx context.Context, q brokerrpc.DeadLet
 		offset = queue.Next
 	}
 	for ; err == nil && offset < queue.Next && !page.budget.full(); offset++ {
+		offset = queue.After(offset, 1) - 1 // past any gap
 		if err := ctx.Err(); err != nil {
 			return brokerrpc.DeadLetterPage{}, err
 		}

@@ -58,7 +58,7 @@ func (b *Broker) Messages(queue topics.QueueName) (messages []*broker.Stored) {
 	}
 	state, err := b.store.Queue(store.QueueID{Topic: topic.ID, Index: queue.Index})
 	testkit.Must(b.t, err)
-	for offset := state.Min; offset < state.Next; offset++ {
+	for offset := range state.Offsets(state.Min, state.Next) {
 		m, err := b.Query.MessageIn(queue, offset)
 		testkit.Must(b.t, err)
 		messages = append(messages, m)

@@ -59,7 +59,7 @@ func (s *scan) run() (err error) {
 	}
 	// The end is fixed first. A message that comes later may lie past a barrier, or
 	// be wanted by a member, that also came later.
-	end := min(r.State().Next, r.Offset()+maxScanEntries)
+	end := r.State().After(r.Offset(), maxScanEntries)
 	s.pullFilters, err = s.pull.filters()
 	if err != nil {
 		return err

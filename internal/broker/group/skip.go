@@ -63,7 +63,7 @@ func (gm *Manager) findHead(group string, queue topics.QueueName) (h head, _ err
 	wanted := gm.groupFilter(group, t.Name)
 	cluster := []byte(gm.catalog.ClusterName())
 	reader.SeekOffset(reader.State().Clamp(committed))
-	reader.StopAt(reader.Offset() + maxHeadEntries)
+	reader.StopAt(reader.State().After(reader.Offset(), maxHeadEntries))
 	reader.SkipExpired()
 	budget := query.FilterBudget{LeftBytes: maxCountBytes}
 	found := false

@@ -53,7 +53,7 @@ func (rd *Reader) FirstNotResent(group string, from int64) int64 {
 	if q := reader.State(); from != q.Clamp(from) {
 		reader.SeekOffset(q.Min)
 	}
-	reader.StopAt(reader.Offset() + maxResentScan)
+	reader.StopAt(reader.State().After(reader.Offset(), maxResentScan))
 	// After an error, the reader is at the first dead letter that is not known to have been resent.
 	_ = reader.Each(func(m *store.MessageInfo) bool {
 		at, _ := rd.store.ResentAt(m.Ref)

@@ -70,7 +70,7 @@ func (rd *Reader) readPartition(
 	switch {
 	case fetched.Messages > 0: // an error will come up again in the next read
 		return next, q, nil
-	case q.Clamp(offset) != offset || errors.Is(err, store.ErrExpired):
+	case !q.InRange(offset) || errors.Is(err, store.ErrExpired):
 		// The consumer will reset its offset, which a deposed leader must not cause.
 		if err := rd.verifyLeader(); err != nil {
 			return next, q, err
@@ -137,7 +137,7 @@ func (rd *Reader) countBytes(q *queueEnd, enough int) (bytes int, readable bool)
 		return bytes < enough
 	})
 	q.next = reader.Offset()
-	return bytes, err == nil && reader.State().Clamp(q.next) == q.next
+	return bytes, err == nil && reader.State().InRange(q.next)
 }
 
 // OffsetForTimestamp finds the first message whose producer's timestamp is at or after a time, in Unix milliseconds.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/gantrymq/gantry/internal/command"
 	"github.com/gantrymq/gantry/internal/meta"
 	"github.com/gantrymq/gantry/internal/store"
 )
@@ -14,21 +15,55 @@ const maxTopicsPerCommand = 1024
 // FollowCatalog copies the catalog's changes into the broker's own log, and
 // returns once every change made before the call is in force here.
 func (tm *Manager) FollowCatalog() error {
-	if tm.store.CatalogRevision() >= tm.catalog.Revision() {
+	if tm.store.CatalogRevision() >= tm.catalog.Revision() && tm.store.Unreconciled() == 0 {
 		return nil
 	}
 	tm.changing.Lock()
 	defer tm.changing.Unlock()
+	if damage := tm.store.Unreconciled(); damage != 0 {
+		return tm.reconcile(damage)
+	}
 	followed := tm.store.CatalogRevision()
 	names, through, complete := tm.catalog.ChangedSince(followed)
 	if through <= followed {
 		return nil
 	}
 	if !complete {
-		names = tm.allTopicNames()
+		names = append(tm.catalogNames(), tm.copiedNames()...)
 	}
-	slices.Sort(names)
+	changes, err := tm.copyTopics(names, false)
+	if err != nil {
+		return err
+	}
+	return tm.finish(changes, through)
+}
 
+// reconcile copies every topic anew, since a damaged log may have lost a change to any of them.
+func (tm *Manager) reconcile(damage command.Position) error {
+	// A catalog that is behind would drop the topics that it has yet to hear of.
+	if err := tm.catalog.Refresh(); err != nil {
+		return err
+	}
+	through := tm.catalog.Revision()
+	changes, err := tm.copyTopics(tm.catalogNames(), true)
+	if err == nil {
+		// This gives their names to the topics that the store knew only by id, before any is dropped for its name.
+		err = tm.store.ChangeTopics(changes)
+	}
+	if err == nil {
+		changes, err = tm.copyTopics(tm.copiedNames(), false)
+	}
+	if err != nil {
+		return err
+	}
+	changes.Reconciles = damage
+	return tm.finish(changes, through)
+}
+
+// copyTopics makes the named topics as the catalog has them, and returns the last changes for the caller
+// to store. Unless anew is set, it leaves a topic that has the catalog's revision.
+func (tm *Manager) copyTopics(names []string, anew bool) (store.TopicChanges, error) {
+	slices.Sort(names)
 	changes := store.TopicChanges{At: tm.now().UnixMilli()}
 	for _, name := range slices.Compact(names) {
 		have, want := tm.store.Topic(name), tm.catalog.Topic(name)
@@ -36,27 +71,36 @@ func (tm *Manager) FollowCatalog() error {
 		case !placed && have != nil:
 			changes.Drop = append(changes.Drop, name)
 			tm.notifyDrop(name)
-		case placed && (have == nil || have.Revision != want.Revision):
+		case placed && (anew || have == nil || have.Revision != want.Revision):
 			changes.Put = append(changes.Put, localCopy(want, p, changes.At))
 		}
 		if len(changes.Drop)+len(changes.Put) == maxTopicsPerCommand {
 			if err := tm.store.ChangeTopics(changes); err != nil {
-				return err
+				return changes, err
 			}
 			changes.Drop, changes.Put = nil, nil
 		}
 	}
+	return changes, nil
+}
+
+// finish stores the last changes up to a revision of the catalog.
+func (tm *Manager) finish(changes store.TopicChanges, through uint64) error {
 	own := tm.catalog.Broker(tm.catalog.BrokerName())
 	changes.CatalogRevision = through
 	changes.Closed = own.Leaving() && own.State != meta.RedirectingProducers
 	return tm.store.ChangeTopics(changes)
 }
 
-// allTopicNames names the catalog's topics and the broker's copies, with repeats.
-func (tm *Manager) allTopicNames() (names []string) {
+func (tm *Manager) catalogNames() (names []string) {
 	for _, t := range tm.catalog.Topics() {
 		names = append(names, t.Name)
 	}
+	return names
+}
+
+// copiedNames names the broker's copies of the catalog's topics.
+func (tm *Manager) copiedNames() (names []string) {
 	for _, t := range tm.store.Topics() {
 		if !t.Local() {
 			names = append(names, t.Name)

@@ -69,14 +69,14 @@ func (tm *Manager) OffsetFrom(by meta.Origin, name QueueName, at command.Positio
 	return tm.store.OffsetFrom(id, at)
 }
 
-// StoredAt returns when the message at an offset was stored, in Unix
+// StoredAt returns when the first message from an offset on was stored, in Unix
 // milliseconds, or 0 if there is none.
 func (tm *Manager) StoredAt(by meta.Origin, name QueueName, offset int64) (int64, error) {
 	_, id, err := tm.ResolveQueue(by, name)
 	if err != nil {
 		return 0, err
 	}
-	m, _, err := tm.store.Info(id, offset)
+	m, _, err := tm.store.FirstFrom(id, offset)
 	return m.StoredAt, err
 }
 

@@ -137,8 +137,8 @@ func (f *fetchRequest) readBatch(i int, w *fetchMemory, roomBytes int) (q broker
 			full = true
 			return false
 		}
-		size := w.SizeWith(&r.Message)
-		full = len(w.B) > 0 && size > roomBytes || !w.grow(start+size)
+		size := w.SizeWith(offset, &r.Message)
+		full = len(w.B) > 0 && size > roomBytes || !w.Reaches(offset) || !w.grow(start+size)
 		if !full {
 			w.Add(offset, &r.Message)
 		}

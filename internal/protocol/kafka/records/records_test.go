@@ -22,7 +22,7 @@ func encode(t testing.TB, messages []message.Message) []byte {
 	var w Writer
 	w.Begin()
 	for i := range messages {
-		size := w.SizeWith(&messages[i])
+		size := w.SizeWith(int64(i), &messages[i])
 		w.Add(int64(i), &messages[i])
 		if len(w.B) != size {
 			t.Fatalf("the batch has %d bytes, and %d were foreseen", len(w.B), size)

@@ -1,0 +1,45 @@
+package catalog
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/gantrymq/gantry/internal/command"
+	"github.com/gantrymq/gantry/internal/replica"
+	"github.com/gantrymq/gantry/internal/testkit"
+)
+
+func twoChanges(t *testing.T) (series []byte) {
+	for revision := range uint64(2) {
+		change, err := encodeChange(revision, []write{{table: 's', name: "key", row: "value"}})
+		testkit.Must(t, err)
+		series = append(series, change...)
+	}
+	return series
+}
+
+func TestAFlippedByteOfAChangeIsRestored(t *testing.T) {
+	series := twoChanges(t)
+	for at := range series {
+		damaged := slices.Clone(series)
+		damaged[at] ^= 0x10
+		_, err := salvage(replica.DamagedEntry{Payload: damaged, Acknowledged: true})
+		if err != nil || !bytes.Equal(damaged, series) {
+			t.Errorf("byte %d: got %x, %v", at, damaged, err)
+		}
+	}
+}
+
+func TestWorseDamageIsPaddedOnlyIfItMayBeATornWrite(t *testing.T) {
+	damaged := twoChanges(t)
+	clear(damaged[len(damaged)-4:])
+	_, err := salvage(replica.DamagedEntry{Payload: damaged, Acknowledged: true})
+	testkit.WantError(t, err, "was acknowledged", "gantry verify --repair")
+
+	_, err = salvage(replica.DamagedEntry{Payload: damaged})
+	testkit.Must(t, err)
+	if kind, _, rest, err := command.Cut(damaged); kind != paddingType || len(rest) > 0 || err != nil {
+		t.Errorf("the series became %x, so its first change applies without the second", damaged)
+	}
+}
