@@ -94,3 +94,22 @@ func FuzzBatch(f *testing.F) {
 		}
 	})
 }
+
+func TestABatchKeepsTheGapsInItsOffsets(t *testing.T) {
+	var w Writer
+	w.Begin()
+	for _, offset := range []int64{5, 6, 1_000_005} {
+		size := w.SizeWith(offset, &samples[1])
+		w.Add(offset, &samples[1])
+		if len(w.B) != size {
+			t.Errorf("at offset %d the batch has %d bytes, and %d were foreseen", offset, len(w.B), size)
+		}
+	}
+	if !w.Reaches(1<<31) || w.Reaches(5+1<<31) {
+		t.Error("the batch does not reach as far as 31 bits from its first offset")
+	}
+	w.End()
+	if delta := be.Uint32(w.B[lastDeltaAt:]); delta != 1_000_000 {
+		t.Errorf("the last offset is %d past the first", delta)
+	}
+}
