@@ -81,6 +81,10 @@ type meta struct {
 	Closed               bool   `json:"closed,omitempty"`         // see [TopicChanges]
 
 	Expiry ExpiryClock `json:"expiry,omitzero"`
+
+	// Skip adds up the offsets that fillers have made every queue skip. A queue catches up at its next message.
+	Skip    int64        `json:"skip,omitempty"`
+	Salvage salvageState `json:"salvage,omitzero"`
 }
 
 // Create prepares the directory of a new store.
