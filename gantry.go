@@ -70,6 +70,9 @@ type Config struct {
 	// MinInSyncReplicas refuses sends while an acknowledgement would stand for fewer
 	// copies than this; the default is 1.
 	MinInSyncReplicas int
+	// ScrubBytesPerSecond bounds how fast the node reads its files in the background, to find
+	// damage; the default is 8 MiB.
+	ScrubBytesPerSecond int64
 	// DisableAutoCreateTopics refuses a send to a topic that does not exist.
 	DisableAutoCreateTopics bool
 	// DisableAutoCreateGroups refuses a consumer whose group does not exist.
@@ -144,6 +147,7 @@ func (c Config) internal() node.Config {
 		BrokerName:               c.BrokerName,
 		AsyncFlush:               c.AsyncFlush,
 		MinInSyncReplicas:        c.MinInSyncReplicas,
+		ScrubBytesPerSecond:      c.ScrubBytesPerSecond,
 		DisableAutoCreateTopics:  c.DisableAutoCreateTopics,
 		DisableAutoCreateGroups:  c.DisableAutoCreateGroups,
 		TemplateQueues:           c.TemplateQueues,

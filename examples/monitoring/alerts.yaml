@@ -28,10 +28,25 @@ groups:
 
       - alert: GantryNodeDamaged
         expr: gantry_damaged == 1
+        for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} has found damage in its files"
-          description: "Its log names the file and the position."
+          summary: "{{ $labels.instance }} has damage in its files that it cannot repair"
+          description: "gantry cluster status names the file, and what is in the way of a repair."
+
+      - alert: GantryDataLost
+        expr: increase(gantry_losses_total[1d]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has set damaged data aside"
+          description: "gantry cluster status says what was lost."
+
+      - alert: GantryDiskNeedsRepairs
+        expr: increase(gantry_repairs_total[7d]) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps repairing its files"
+          description: "Its disk may be failing. Replace it."
 
       - alert: GantryReplicaLost
         expr: gantry_replica_live == 0

@@ -54,6 +54,18 @@ type Node struct {
 	Behind    *uint64 `json:"behind,omitempty" doc:"The broker's committed entries that it lacks. Absent with no leader."`
 	Refilling bool    `json:"refilling,omitempty" doc:"It is being sent a snapshot."`
 	Leaving   bool    `json:"leaving,omitempty" doc:"It has been removed, and has yet to leave."`
+
+	ScrubbedAt time.Time     `json:"scrubbedAt,omitzero" doc:"By when its scrub had read all its files. Absent before the first pass."`
+	Repairs    uint64        `json:"repairs,omitempty" doc:"How often it has repaired damage to its files, in the life of its data directory."`
+	Losses     uint64        `json:"losses,omitempty" doc:"How often it has had to set damaged data aside."`
+	Events     []DamageEvent `json:"damageEvents,omitempty" doc:"Its last five repairs and losses, oldest first."`
+}
+
+// A DamageEvent is a repair or a loss.
+type DamageEvent struct {
+	At   time.Time `json:"at"`
+	Lost bool      `json:"lost,omitempty" doc:"Something was set aside, because there was no sound copy."`
+	Text string    `json:"text"`
 }
 
 // A Transfer asks for another leader of a broker.

@@ -19,7 +19,8 @@ type Config struct {
 	MaxBodyBytes int             // of a message as it is sent, or of a whole batch
 	DelayLevels  []time.Duration // not empty
 	// MinInSyncReplicas is how many copies an acknowledgement must stand for.
-	MinInSyncReplicas int
+	MinInSyncReplicas   int
+	ScrubBytesPerSecond int64
 	// A transaction that is not decided within the timeout is asked about, at this
 	// interval and this many times.
 	TransactionTimeout, TransactionCheckInterval time.Duration
@@ -35,7 +36,10 @@ type Config struct {
 // StoreConfig describes the store of such a broker. Whoever runs the replica adds its peers.
 func (cfg Config) StoreConfig(nodeID uint64) store.Config {
 	segmentBytes := space.SegmentBytes(disk.UsageOf(cfg.FS, cfg.Dir), catalog.NoLogCap)
-	return store.Config{FS: cfg.FS, Dir: cfg.Dir, NodeID: nodeID, SegmentBytes: segmentBytes, Async: cfg.Async, Logger: cfg.Logger}
+	return store.Config{
+		FS: cfg.FS, Dir: cfg.Dir, NodeID: nodeID, SegmentBytes: segmentBytes,
+		Async: cfg.Async, ScrubBytesPerSecond: cfg.ScrubBytesPerSecond, Logger: cfg.Logger,
+	}
 }
 
 // Limits are for tests, which cannot reach the real ones. A zero is the real one.

@@ -60,7 +60,7 @@ func Create(fsys disk.FS, dir string) error { return replica.Create(fsys, dir) }
 func Open(cfg Config) (*Catalog, error) {
 	group, err := replica.Open(replica.Config{
 		FS: cfg.FS, Dir: cfg.Dir, NodeID: cfg.NodeID, Peers: cfg.Peers,
-		SegmentBytes: 8 << 20, CacheBytes: 1 << 20, Logger: cfg.Logger,
+		SegmentBytes: 8 << 20, CacheBytes: 1 << 20, Salvage: salvage, Logger: cfg.Logger,
 	})
 	if err != nil {
 		return nil, err

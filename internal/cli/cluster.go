@@ -34,7 +34,8 @@ func clusterStatusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "List the nodes and brokers, with their roles and any trouble",
 		Long: `List the nodes and brokers, with their roles and any trouble. BEHIND is the number
-of log entries that a node lacks. It exits with 6 if a node is down.`,
+of log entries that a node lacks. A node's latest repairs of its files, and any losses,
+are listed too. It exits with 6 if a node is down.`,
 		Example: "  gantry cluster status",
 		Args:    checkArgs,
 	}, func(r *remote, _ []string) error {
@@ -59,6 +60,7 @@ of log entries that a node lacks. It exits with 6 if a node is down.`,
 			if len(c.Brokers) > 1 {
 				printBrokers(r.Printer, c.Brokers)
 			}
+			printDamageEvents(r.Printer, c.Nodes)
 		})
 		warnLeaderless(r.Printer, c, led)
 		r.Warn(c.Warnings...)
@@ -89,6 +91,19 @@ func printBrokers(p *output.Printer, all []api.Broker) {
 			map[string]string{"diverting": next, "closed": next, api.BrokerDrained: "remove its nodes"}[b.State])
 	}
 	p.Section(brokers)
+}
+
+func printDamageEvents(p *output.Printer, nodes []api.Node) {
+	if !slices.ContainsFunc(nodes, func(n api.Node) bool { return len(n.Events) > 0 }) {
+		return
+	}
+	events := output.NewTable("ADDRESS", "TIME", "EVENT", "")
+	for _, n := range nodes {
+		for _, e := range n.Events {
+			events.Add(n.Address, output.Time(e.At), output.If(e.Lost, "loss", "repair"), e.Text)
+		}
+	}
+	p.Section(events)
 }
 
 func warnLeaderless(p *output.Printer, c api.Cluster, led map[string]bool) {

@@ -9,7 +9,8 @@ import (
 type LocalStatus struct {
 	Broker, Catalog Role
 	Corrupt         bool
-	Followers       []FollowerStatus // none unless it leads the broker
+	Integrity
+	Followers []FollowerStatus // none unless it leads the broker
 }
 
 // A Role is a node's place in a Raft group.
@@ -32,10 +33,8 @@ func (c *Cluster) LocalStatus() LocalStatus {
 		s := r.Status()
 		return Role{raftGroupOf(s).roleOf(c.self), s.Leader != 0}
 	}
-	own := LocalStatus{
-		Broker: roleIn(c.cfg.Broker), Catalog: roleIn(c.cfg.Catalog.Replica()),
-		Corrupt: c.cfg.Broker.Corruption() != nil || c.cfg.Catalog.Replica().Corruption() != nil,
-	}
+	integrity, trouble := c.integrity()
+	own := LocalStatus{Broker: roleIn(c.cfg.Broker), Catalog: roleIn(c.cfg.Catalog.Replica()), Corrupt: trouble != "", Integrity: integrity}
 	for _, r := range c.cfg.Broker.Peers() {
 		id := peer.ID(r.ID)
 		own.Followers = append(own.Followers, FollowerStatus{ID: id, Address: c.addressBook.Address(id), Live: r.Live, Behind: r.Behind})

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -31,7 +30,8 @@ type report struct {
 	Addresses  map[peer.ID]string `json:"addresses"`
 	Reads      meta.Version       `json:"reads,omitempty"` // the newest version that the node can read
 	Space
-	Authenticates bool `json:"authenticates,omitempty"` // it requires the peer secret
+	Integrity     Integrity `json:"integrity,omitzero"`
+	Authenticates bool      `json:"authenticates,omitempty"` // it requires the peer secret
 	// RetentionFlags are the flags that it was started with. The first release leaves them out.
 	RetentionFlags *catalog.Retention `json:"retentionFlags,omitempty"`
 	KeptFor        *time.Duration     `json:"keptFor,omitempty"` // see [Config]
@@ -91,9 +91,7 @@ func (c *Cluster) serveReport(_ context.Context, h peer.Hello, _ struct{}) (repo
 	if err := c.cfg.Health(); err != nil {
 		r.Problem = err.Error()
 	}
-	if err := cmp.Or(c.cfg.Broker.Corruption(), c.cfg.Catalog.Replica().Corruption()); err != nil {
-		r.Corruption = err.Error()
-	}
+	r.Integrity, r.Corruption = c.integrity()
 	return r, nil
 }
 

@@ -27,16 +27,17 @@ const (
 
 // A Node is a member of the cluster.
 type Node struct {
-	ID      peer.ID
-	Self    bool   // it is the node that made this status
-	Address string // of its peer port
-	Broker  string
-	Ports   Ports // zero if it has not been heard from
-	Live    bool
-	Problem string       // why it cannot be reached, would refuse a send, or is corrupt
-	Leaving bool         // it has been removed, and is still in a Raft group
-	Reads   meta.Version // the newest version that it can read; 0 unless it is live
-	Space                // zero unless it is live
+	ID        peer.ID
+	Self      bool   // it is the node that made this status
+	Address   string // of its peer port
+	Broker    string
+	Ports     Ports // zero if it has not been heard from
+	Live      bool
+	Problem   string       // why it cannot be reached, would refuse a send, or is corrupt
+	Leaving   bool         // it has been removed, and is still in a Raft group
+	Reads     meta.Version // the newest version that it can read; 0 unless it is live
+	Space                  // zero unless it is live
+	Integrity              // likewise
 
 	BrokerRole, CatalogRole string
 	// Behind counts the broker's committed entries that it lacks. Only the leader knows.
@@ -121,16 +122,17 @@ func (c *Cluster) members() []peer.ID {
 
 func (c *Cluster) describe(id peer.ID, r report, groups map[string]raftGroup) Node {
 	n := Node{
-		ID:      id,
-		Self:    id == c.self,
-		Address: c.addressBook.Address(id),
-		Broker:  r.Broker,
-		Ports:   r.Ports,
-		Space:   r.Space,
-		Leaving: c.isRemoved(id),
-		Live:    r.err == nil,
-		Problem: cmp.Or(r.Problem, r.Corruption),
-		healthy: r.err == nil && r.Corruption == "",
+		ID:        id,
+		Self:      id == c.self,
+		Address:   c.addressBook.Address(id),
+		Broker:    r.Broker,
+		Ports:     r.Ports,
+		Space:     r.Space,
+		Integrity: r.Integrity,
+		Leaving:   c.isRemoved(id),
+		Live:      r.err == nil,
+		Problem:   cmp.Or(r.Corruption, r.Problem),
+		healthy:   r.err == nil && r.Corruption == "",
 	}
 	if n.Live {
 		n.Reads = readableVersion(r.Reads)

@@ -41,6 +41,7 @@ type Config struct {
 	ClusterName, BrokerName                      string
 	AsyncFlush                                   bool
 	MinInSyncReplicas                            int
+	ScrubBytesPerSecond                          int64
 	DisableAutoCreateTopics                      bool
 	DisableAutoCreateGroups                      bool
 	TemplateQueues                               int

@@ -12,6 +12,7 @@ import (
 	"github.com/gantrymq/gantry/internal/human"
 	"github.com/gantrymq/gantry/internal/meta"
 	"github.com/gantrymq/gantry/internal/node/datadir"
+	"github.com/gantrymq/gantry/internal/replica"
 )
 
 // The defaults that code outside the table needs.
@@ -197,6 +198,13 @@ var Settings = []Setting{
 		Value:     func(c *Config) pflag.Value { return flagvalue.Count(&c.MinInSyncReplicas) },
 		byDefault: "1",
 		check:     (*Config).checkMinInSyncReplicas,
+		section:   storageSection,
+	},
+	{
+		Flag: "scrub-rate", Help: "how much of its files the node reads a second in the background, to find damage",
+		Value:     func(c *Config) pflag.Value { return flagvalue.Size(&c.ScrubBytesPerSecond) },
+		byDefault: fmt.Sprintf("%dMiB", replica.DefaultScrubBytesPerSecond>>20),
+		check:     (*Config).checkScrubRate,
 		section:   storageSection,
 	},
 	{

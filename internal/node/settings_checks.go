@@ -100,6 +100,13 @@ func (c *Config) checkAdvertise() error {
 	return nil
 }
 
+func (c *Config) checkScrubRate() error {
+	if c.ScrubBytesPerSecond < 64<<10 {
+		return fmt.Errorf("--scrub-rate must be at least 64KiB, not %d bytes: a slower scrub would never finish", c.ScrubBytesPerSecond)
+	}
+	return nil
+}
+
 func (c *Config) checkMinInSyncReplicas() error {
 	if c.MinInSyncReplicas > 1 && !hasPeers(c) {
 		return fmt.Errorf("an acknowledgement must stand for %d copies, by --min-insync-replicas or brokerRole=SYNC_MASTER, and this node is alone; "+

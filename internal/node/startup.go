@@ -114,6 +114,9 @@ func (s *startup) openReplicas() error {
 	if err := cmp.Or(catalogErr, brokerErr); err != nil {
 		return err
 	}
+	if err := s.catalog.AdoptAfterPadding(s.broker.Followed); err != nil {
+		return err
+	}
 	channel.Deliver(s.replica) // only now that the catalog can say whether there are users
 	return s.broker.Start(s.catalog)
 }
@@ -155,7 +158,7 @@ func (s *startup) openBroker(channel *peer.Channel) error {
 	b, r, err := datadir.OpenBroker(broker.Config{
 		FS: cfg.FS, Dir: cfg.dir().Broker(),
 		Async: cfg.AsyncFlush, MinInSyncReplicas: cfg.MinInSyncReplicas, MaxBodyBytes: int(cfg.MaxMessageBytes),
-		DelayLevels: cfg.DelayLevels, TransactionTimeout: cfg.TransactionTimeout,
+		ScrubBytesPerSecond: cfg.ScrubBytesPerSecond, DelayLevels: cfg.DelayLevels, TransactionTimeout: cfg.TransactionTimeout,
 		TransactionCheckInterval: cfg.TransactionCheckInterval, TransactionChecks: cfg.TransactionChecks,
 		Limits: cfg.Limits.Broker, Now: cfg.Now, Monotonic: cfg.Monotonic, Logger: cfg.Logger,
 	}, s.id, s.abortable(s.id.BrokerPeers(channel)))

@@ -75,6 +75,19 @@ func WriteHealth(fsys disk.FS, dir string, h Health) error {
 	return disk.WriteFile(fsys, filepath.Join(dir, healthFile), append(data, '\n'))
 }
 
+// Trouble says why the replica is out of its group, or what its first damage is. It is empty if all is well.
+func (h *Health) Trouble() string {
+	switch {
+	case h.Waiting != "":
+		return "recovering: " + h.Waiting
+	case len(h.Damage) == 0:
+		return ""
+	case h.Damage[0].Obstacle == "":
+		return h.Damage[0].Error
+	}
+	return h.Damage[0].Error + "; not repaired yet: " + h.Damage[0].Obstacle
+}
+
 // AddEvent counts and remembers an event.
 func (h *Health) AddEvent(e Event) {
 	if e.Lost {

@@ -27,8 +27,10 @@ type Config struct {
 	NodeID       uint64
 	Peers        replica.Peers
 	SegmentBytes int64
-	Async        bool // see [replica.Config]
-	Logger       *slog.Logger
+	// See [replica.Config] for these two.
+	Async               bool
+	ScrubBytesPerSecond int64
+	Logger              *slog.Logger
 }
 
 // A Store is safe for concurrent use. Its methods that change something return
@@ -95,7 +97,7 @@ func Create(fsys disk.FS, dir string) error { return replica.Create(fsys, dir) }
 func Open(cfg Config) (*Store, *replica.Replica, error) {
 	r, err := replica.Open(replica.Config{
 		FS: cfg.FS, Dir: cfg.Dir, NodeID: cfg.NodeID, Peers: cfg.Peers, SegmentBytes: cfg.SegmentBytes,
-		CacheBytes: 8 << 20, Async: cfg.Async, Logger: cfg.Logger,
+		CacheBytes: 8 << 20, Async: cfg.Async, ScrubBytesPerSecond: cfg.ScrubBytesPerSecond, Salvage: salvage, Logger: cfg.Logger,
 	})
 	if err != nil {
 		return nil, nil, err

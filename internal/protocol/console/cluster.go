@@ -47,6 +47,11 @@ func (rq *request) settings() []Setting {
 	return append(slices.Clone(rq.Settings), retention, logCap)
 }
 
+// HasDamageEvents reports whether any node has repaired or lost something.
+func (p clusterPage) HasDamageEvents() bool {
+	return slices.ContainsFunc(p.Nodes, func(n cluster.Node) bool { return len(n.Events) > 0 })
+}
+
 // Used returns the share of a node's disk that is in use, from 0 to 100.
 func (clusterPage) Used(n cluster.Node) int64 {
 	return 100 * (n.DiskBytes - n.FreeBytes) / max(n.DiskBytes, 1)

@@ -71,9 +71,14 @@ func (s *server) drainBroker(ctx context.Context, in *struct {
 }
 
 func nodeOf(n cluster.Node) api.Node {
+	var events []api.DamageEvent
+	for _, e := range n.Events {
+		events = append(events, api.DamageEvent(e))
+	}
 	return api.Node{
 		ID: n.ID.String(), Address: n.Address, Broker: n.Broker, BrokerRole: n.BrokerRole, CatalogRole: n.CatalogRole,
 		Live: n.Live, Reads: int(n.Reads), Problem: n.Problem, Behind: n.Behind, Refilling: n.Refilling, Leaving: n.Leaving,
+		ScrubbedAt: n.ScrubbedAt, Repairs: n.Repairs, Losses: n.Losses, Events: events,
 	}
 }
 

@@ -53,9 +53,12 @@ var (
 
 // These are Gantry's own.
 var (
-	ready   = define("gantry_ready", "1 if a send to this node would succeed, which is when /readyz answers 200.")
-	corrupt = define("gantry_damaged", "1 once this node has found corruption in its files.")
-	role    = define("gantry_role",
+	ready    = define("gantry_ready", "1 if a send to this node would succeed, which is when /readyz answers 200.")
+	corrupt  = define("gantry_damaged", "1 while this node has damage in its files that is not repaired.")
+	repairs  = define("gantry_repairs_total", "Repairs of this node's files, in the life of its data directory.")
+	losses   = define("gantry_losses_total", "Times that this node has set damaged data aside, in the life of its data directory.")
+	scrubbed = define("gantry_scrub_completed_timestamp_seconds", "By when the scrub had read all of this node's files. Absent before the first pass.")
+	role     = define("gantry_role",
 		"1 for this node's role (leader, follower or learner) in each Raft group (broker and catalog).", "raft_group", "role")
 	hasLeader   = define("gantry_has_leader", "1 if this node knows of a leader of a Raft group.", "raft_group")
 	replicaLive = define("gantry_replica_live", "1 if the broker's leader hears from another replica.", "replica", "address")

@@ -11,6 +11,11 @@ func (s *scrape) node() {
 	s.put(ready, oneIf(s.Cluster.Ready() == nil))
 	status := s.Cluster.LocalStatus()
 	s.put(corrupt, oneIf(status.Corrupt))
+	s.put(repairs, int64(status.Repairs))
+	s.put(losses, int64(status.Losses))
+	if !status.ScrubbedAt.IsZero() {
+		s.put(scrubbed, status.ScrubbedAt.Unix())
+	}
 	for group, state := range map[string]cluster.Role{"broker": status.Broker, "catalog": status.Catalog} {
 		s.put(hasLeader, oneIf(state.HasLeader), group)
 		for _, name := range []string{cluster.Leader, cluster.Follower, cluster.Learner} {
