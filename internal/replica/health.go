@@ -203,6 +203,15 @@ func (r *Replica) report(err error) (_ Damage, isDamage bool) {
 	return d, true
 }
 
+// describeDamage replaces what a reader has reported of a segment with what a check of it has found.
+func (r *Replica) describeDamage(found *commitlog.CorruptionError) {
+	r.health.change(func(h *Health) {
+		if i := slices.IndexFunc(h.Damage, func(d Damage) bool { return d.Path == found.Path }); i >= 0 {
+			h.Damage[i].Error = found.Error()
+		}
+	})
+}
+
 // endAttempt records how an attempt at a repair ended: with nil, the damage is gone.
 func (r *Replica) endAttempt(d Damage, obstacle error) {
 	h := &r.health

@@ -85,7 +85,12 @@ func TestPowerLossAtAnyStepKeepsWhatWasAcknowledged(t *testing.T) {
 			}
 
 			for i, c := range append(crashes, crash{fs.PowerLoss(0, 0), len(words)}) {
-				if got := recovered(t, c.fs).words(); len(got) < c.durable || !slices.Equal(got, words[:len(got)]) {
+				got := recovered(t, c.fs).words()
+				// What was acknowledged without a sync can be known to be lost.
+				if lost := slices.IndexFunc(got, func(w string) bool { return strings.HasPrefix(w, "?") }); async && lost >= 0 {
+					got = got[:lost]
+				}
+				if len(got) < c.durable || !slices.Equal(got, words[:len(got)]) {
 					t.Fatalf("crash %d left %v, with %d words durable", i, got, c.durable)
 				}
 			}

@@ -137,6 +137,7 @@ func (r *Replica) mend(ctx context.Context, own *view, peers peerStates, at comm
 	if err != nil || len(checked.Faults) == 0 {
 		return nil, false, err
 	}
+	r.describeDamage(&checked.Faults[0].CorruptionError)
 	repair := own.repair(r.sources(peers))
 	if len(repair.Sources) == 0 && slices.ContainsFunc(checked.Faults, func(f commitlog.Fault) bool { return !f.Whole }) {
 		return checked.Faults, false, nil

@@ -212,6 +212,7 @@ func TestFilesThatCannotBeOpenedAreReplaced(t *testing.T) {
 			withGroup(t, 3, func(t *testing.T, g *testGroup) {
 				rep := g.leader()
 				rep.add(t, "a b c d e f")
+				time.Sleep(time.Second) // until the leader no longer retains the log for the others
 				must(t, rep.Trim(rep.Log().Bounds().End))
 				rep.add(t, "g")
 				fs := g.crash(rep)

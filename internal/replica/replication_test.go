@@ -17,7 +17,6 @@ import (
 	"github.com/gantrymq/gantry/internal/disk"
 	"github.com/gantrymq/gantry/internal/disk/disktest"
 	"github.com/gantrymq/gantry/internal/refusal"
-	"github.com/gantrymq/gantry/internal/replica/commitlog"
 	"github.com/gantrymq/gantry/internal/testkit"
 )
 

@@ -222,7 +222,7 @@ func TestInvalidSnapshotsAreRefusedAndChangeNothing(t *testing.T) {
 		} {
 			near, far := net.Pipe()
 			go func() { _ = follower.ReceiveSnapshot(far) }()
-			out := &stream{conn: near}
+			out := &stream{conn: near, timeout: partTimeout}
 			for _, p := range c.parts {
 				must(t, out.write(p.Type, p.body))
 			}

@@ -273,7 +273,9 @@ func TestLostFirstSegmentIsNotTakenForATrim(t *testing.T) {
 			l.reclaim()
 			l.close()
 			must(t, l.fs.Remove(testDir+"/log/00000000000000000000.log"))
-			testkit.WantError(t, l.tryOpen(), "a segment is missing in "+testDir, fmt.Sprint("a message at ", l.records[0].Ref))
+			l.open()
+			defer l.close()
+			testkit.WantError(t, l.replica.Corruption(), testDir+"/log/", fmt.Sprintf("(log position %d)", l.records[0].Ref), "are missing")
 		})
 	}
 }

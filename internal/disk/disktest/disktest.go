@@ -82,6 +82,13 @@ func (f *FS) SetCapacity(bytes int64) {
 	f.capacityBytes = bytes
 }
 
+// String lists every file and its size.
+func (f *FS) String() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.root.listing()
+}
+
 // UsedBytes returns the sum of the files' sizes.
 func (f *FS) UsedBytes() int64 {
 	f.mu.Lock()

@@ -1,9 +1,11 @@
 package disktest
 
 import (
+	"fmt"
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -40,6 +42,14 @@ func (n *inode) bytes() int64 {
 		sum += child.bytes()
 	}
 	return sum
+}
+
+func (n *inode) listing() string {
+	lines := []string{fmt.Sprintln(n.path(), n.cached.size)}
+	for _, name := range slices.Sorted(maps.Keys(n.entries)) {
+		lines = append(lines, n.entries[name].listing())
+	}
+	return strings.Join(lines, "")
 }
 
 func (n *inode) add(name string, child *inode) {

@@ -11,8 +11,8 @@ import (
 // The acknowledged file says how far the log had got when its owner last acknowledged an entry. A log that
 // falls short of that has lost something, which a segment that was cut short cannot show by itself.
 //
-// The file is overwritten in place and not synced. So it is exact after the process was killed, and may be
-// behind after a power loss. It is one command, with the body
+// The file is overwritten in place, and synced only by a close or a promise. So it is exact after the process
+// was killed, and may be behind after a power loss. It is one command, with the body
 //
 //	u64 term | u64 index | u64 position of the entry's end, or 0 if it comes from [Promise]
 const acknowledgedFile = "acknowledged"
@@ -72,6 +72,13 @@ func (l *Log) Acknowledge(term uint64) {
 func (l *Log) Promise(id EntryID) error {
 	if err := l.writeAcknowledged(Point{EntryID: id}); err != nil {
 		return err
+	}
+	return l.syncAcknowledged()
+}
+
+func (l *Log) syncAcknowledged() error {
+	if l.ack.file == nil {
+		return nil
 	}
 	if err := l.ack.file.Sync(); err != nil {
 		return err

@@ -258,6 +258,9 @@ func (l *Log) Close() error {
 	if err == nil {
 		err = l.Sync()
 	}
+	if err == nil {
+		_ = l.syncAcknowledged() // it is only a hint
+	}
 	l.closeFiles()
 	return err
 }

@@ -161,7 +161,7 @@ func TestLostOldestSegmentsAreMendedFromWhereTheyAreNeeded(t *testing.T) {
 	testkit.WantError(t, f.ExpectFrom(60), "the segments before position 200 are missing")
 	f.mendAll(Repair{Committed: Everything, Sources: sourcesOf(other)})
 	must(t, errors.Join(f.Close(), f.open()))
-	f.verifyPieces(droppedPieces{0: true, 20: true, 40: true})
+	must(t, f.readPieces(droppedPieces{0: true, 20: true, 40: true}, 0))
 }
 
 // An appendingSource lets the log that it mends grow meanwhile.

@@ -111,7 +111,7 @@ func TestPayloadThatHoldsALogDoesNotPassForFrames(t *testing.T) {
 	must(t, f.tryAppend(twin.content(twin.path(0))))
 
 	after := f.on(f.fs.PowerLoss(0, 100))
-	must(t, after.fs.Flip(f.path(0), torn))
+	must(t, errors.Join(after.fs.Flip(f.path(0), torn), after.fs.Flip(f.path(0), torn+20))) // one byte could be guessed
 	after.recoverAtLeast(1)
 	if len(after.entries) != 1 {
 		t.Errorf("recovered %d entries, want 1", len(after.entries))

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -295,6 +294,10 @@ func TestRewriteRefusesCorruptionAndNamesItsSegment(t *testing.T) {
 			must(t, errors.Join(f.fs.Flip(s.path, offset), f.open()))
 			before := f.fs.String()
 			err := f.Rewrite(0, 3*segmentSpan, more.keepFunc)
+			if err == nil { // the flip was in a frame's header, which can be guessed
+				f.verifyPieces(more)
+				continue
+			}
 			if d, _ := errors.AsType[*CorruptionError](err); d == nil || d.Path != s.path || f.SegmentStart(d.Position) != s.base {
 				t.Fatalf("with byte %d of %s flipped: %v", offset, s.path, err)
 			}
@@ -311,17 +314,14 @@ func TestEveryFlippedByteOfARewrittenSegmentIsReported(t *testing.T) {
 	altered := 0 // in a payload, which is for the reader to check
 	for offset := range int64(len(clean.content(s.path))) {
 		f := clean.on(clean.fs.PowerLoss(0, 0))
-		must(t, f.fs.Flip(s.path, offset))
-		err := f.open()
-		if err == nil {
-			err = f.readPieces(g, 0)
+		must(t, errors.Join(f.fs.Flip(s.path, offset), f.open()))
+		if faults := f.faults(); len(faults) == 0 || faults[0].Path != s.path {
+			t.Fatalf("with byte %d flipped, found %+v", offset, faults)
 		}
+		err := f.readPieces(g, 0)
 		switch d, _ := errors.AsType[*CorruptionError](err); {
-		case offset >= s.bytes: // the seal only repeats what the frames say
+		case offset < segmentHeaderBytes || offset >= s.bytes: // the header and the seal only repeat what the frames say
 			f.verifyPieces(g)
-			if !strings.Contains(f.logged.String(), s.path) {
-				t.Fatalf("byte %d of the seal was flipped, and nothing was logged", offset)
-			}
 		case errors.Is(err, errOtherBytes):
 			altered++
 		case err == nil && offset >= s.bytes-frameHeaderBytes: // no read needed the empty frame
@@ -359,11 +359,11 @@ func TestMissingFileBesideARewrittenSegmentIsReported(t *testing.T) {
 			for _, n := range c.missing {
 				must(t, f.fs.Remove(f.path(n*segmentSpan)))
 			}
-			before := f.fs.String()
-			testkit.WantError(t, f.open(), "damage in "+testDir, c.want)
-			if after := f.fs.String(); after != before {
-				t.Errorf("the files changed from\n%s to\n%s", before, after)
+			must(t, f.open())
+			if len(f.Faults()) == 0 {
+				t.Fatal("found no fault")
 			}
+			testkit.WantError(t, &f.Faults()[0].CorruptionError, "damage in "+testDir, c.want)
 		})
 	}
 }

@@ -100,7 +100,7 @@ func (l logger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(for
 func (l logger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
 
 // Fatalf is called when Pebble's memory and its files may no longer agree. That is harmless once the files
-// are frozen, and Pebble then returns the error. Any other call means a bug.
+// are frozen. Any other call means a bug.
 func (l logger) Fatalf(format string, args ...any) {
 	if l.fs.err() == nil {
 		panic(fmt.Sprintf(format, args...))

@@ -123,7 +123,7 @@ type readFS struct{ disk.FS }
 
 func (r readFS) Open(path string, opts ...vfs.OpenOption) (vfs.File, error) {
 	// These two hold nothing that is needed, so damage to them does not matter. See [dispensableFile].
-	if name := filepath.Base(path); strings.HasPrefix(name, "OPTIONS-") || strings.HasSuffix(name, ".log") {
+	if name := filepath.Base(path); strings.HasPrefix(name, "OPTIONS-") || strings.HasSuffix(name, writeAheadSuffix) {
 		return vfs.NewMemFile(nil), nil
 	}
 	file, err := r.FS.Open(path, opts...)

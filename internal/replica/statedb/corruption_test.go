@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,7 +16,7 @@ import (
 	"github.com/gantrymq/gantry/internal/testkit"
 )
 
-// saved returns an open database of three tables, with the rows t1, t2 and t3.
+// saved returns an open database of three tables, with the rows t1, t2 and t3. It does not compact them.
 func saved(t *testing.T) (*disktest.FS, *DB) {
 	fs := disktest.New()
 	db, err := open(fs)
@@ -23,6 +24,7 @@ func saved(t *testing.T) (*disktest.FS, *DB) {
 	must(t, errors.Join(db.Save(set("t1")), db.Close()))
 	db, err = open(fs)
 	must(t, err)
+	db.compactions.taken.Store(true)
 	must(t, errors.Join(db.Save(set("t2")), db.Save(set("t3"))))
 	return fs, db
 }
@@ -103,12 +105,13 @@ func TestManifestCutBetweenRecordsIsCorruptionAndCostsNoTable(t *testing.T) {
 	manifests := files(t, fs, manifestPrefix)
 	path := manifests[len(manifests)-1]
 	must(t, db.Close())
+	tables := files(t, fs, tableSuffix)
 	data, err := disk.ReadFile(fs, path)
 	must(t, errors.Join(err, fs.Truncate(path, soundBytes(data[:len(data)-1]))))
 	_, err = open(fs)
 	testkit.WantError(t, err, "damage in "+path, "cut short")
-	if tables := files(t, fs, tableSuffix); len(tables) != 3 {
-		t.Errorf("the tables left are %v", tables)
+	if left := files(t, fs, tableSuffix); !slices.Equal(left, tables) {
+		t.Errorf("of the tables %v, %v are left", tables, left)
 	}
 }
 
@@ -184,6 +187,7 @@ func TestCheckIsNotMisledByACompactionOrAClose(t *testing.T) {
 		}
 		found, err := check(func() error {
 			defer time.Sleep(time.Minute) // for the deletion of its inputs
+			db.compactions.Done()
 			return db.pebble.Compact(context.Background(), []byte{0}, []byte("z"), false)
 		})
 		if after := files(t, fs, tableSuffix); found != nil || err != nil || len(after) != 1 {

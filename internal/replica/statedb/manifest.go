@@ -23,9 +23,10 @@ import (
 // deletes the newer tables. To tell damage from a torn write, an empty file's name says how much of a
 // manifest has been synced: "synced.000007.312" for the first 312 bytes of MANIFEST-000007.
 const (
-	manifestPrefix = "MANIFEST-"
-	syncedPrefix   = "synced."
-	tableSuffix    = ".sst"
+	manifestPrefix   = "MANIFEST-"
+	syncedPrefix     = "synced."
+	tableSuffix      = ".sst"
+	writeAheadSuffix = ".log"
 )
 
 func parseSynced(name string) (manifest string, length int64, ok bool) {
@@ -73,12 +74,11 @@ func (m *manifestFile) Write(b []byte) (int, error) {
 
 func (m *manifestFile) Sync() error {
 	length := m.synced + int64(len(m.unsynced))
-	err := m.fs.insist(func() error { return writeAndSync(m.File, m.unsynced, m.synced) })
-	if err != nil {
-		return err
-	}
+	// If either step fails, the files are frozen.
+	_ = m.fs.insist(func() error { return writeAndSync(m.File, m.unsynced, m.synced) })
+	_ = m.fs.insist(func() error { return noteSynced(m.fs.FS, m.path, length) })
 	m.synced, m.unsynced = length, nil
-	return m.fs.insist(func() error { return noteSynced(m.fs.FS, m.path, length) })
+	return nil
 }
 
 func writeAndSync(file vfs.File, data []byte, offset int64) error {
@@ -179,5 +179,5 @@ func (m manifest) settle(fsys *writeFS) error {
 		return err
 	}
 	rest := &manifestFile{File: file, fs: fsys, path: m.path, synced: m.synced, unsynced: m.unsynced}
-	return errors.Join(rest.Sync(), rest.Close())
+	return errors.Join(rest.Sync(), fsys.err(), rest.Close())
 }

@@ -14,6 +14,8 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -69,7 +71,7 @@ func Open(fsys disk.FS, dir string, cacheBytes int64, log *slog.Logger) (*DB, er
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if err := m.settle(db.fs); err != nil {
+	if err := errors.Join(m.settle(db.fs), removeWriteAheadLogs(fsys, dir)); err != nil {
 		return nil, db.describe(err)
 	}
 	db.pebble, err = pebble.Open(dir, db.options(cacheBytes))
@@ -81,6 +83,18 @@ func Open(fsys disk.FS, dir string, cacheBytes int64, log *slog.Logger) (*DB, er
 	}
 	db.fs.patient.Store(true)
 	return db, nil
+}
+
+// removeWriteAheadLogs removes the empty logs that Pebble creates even though they are off. Having replayed
+// one, it would write a new manifest, which a full disk has no room for.
+func removeWriteAheadLogs(fsys disk.FS, dir string) error {
+	names, err := fsys.List(dir)
+	for _, name := range names {
+		if strings.HasSuffix(name, writeAheadSuffix) {
+			err = errors.Join(err, fsys.Remove(filepath.Join(dir, name)))
+		}
+	}
+	return err
 }
 
 func (db *DB) options(cacheBytes int64) *pebble.Options {

@@ -25,7 +25,7 @@ const (
 // only in the background, so reads continue meanwhile.
 //
 // If a write that Pebble cannot do without is given up, the files are frozen as a crash would leave them,
-// and every later change is refused.
+// and no later change reaches them. Pebble is not told, since it would try again for ever. A save is.
 type writeFS struct {
 	disk.FS
 	closing <-chan struct{}
@@ -113,8 +113,8 @@ func (w *writeFS) Create(path string, category vfs.DiskWriteCategory) (file vfs.
 		err = create()
 		return file, err
 	}
-	if err := w.insist(create); err != nil {
-		return nil, err
+	if w.insist(create) != nil {
+		return dispensableFile{vfs.NewMemFile(nil)}, nil //nolint:nilerr // the files are frozen
 	}
 	if strings.HasPrefix(name, manifestPrefix) {
 		return &manifestFile{File: file, fs: w, path: path}, nil
@@ -142,9 +142,8 @@ type directory struct {
 	fs *writeFS
 }
 
-// Sync hides a failure, at which Pebble would panic. The files are frozen then, so nothing can build on it.
 func (d directory) Sync() error {
-	_ = d.fs.insist(d.File.Sync)
+	_ = d.fs.insist(d.File.Sync) // or else the files are frozen
 	return nil
 }
 
