@@ -31,7 +31,7 @@ func configFromFlags(t *testing.T, args ...string) *Config {
 }
 
 func TestFlagsAndZeroFieldsHaveTheSameDefaultsOnTheSettingsPage(t *testing.T) {
-	const want = "cluster-name=DefaultCluster broker-name=broker-a data=d flush=sync min-insync-replicas=1 " +
+	const want = "cluster-name=DefaultCluster broker-name=broker-a data=d flush=sync min-insync-replicas=1 scrub-rate=8388608 " +
 		"listen=127.0.0.1 insecure=false tls-cert= tls-key= tls-permissive=false peer-secret-file= " +
 		"namesrv-port=1 broker-port=2 kafka-port=3 http-port=4 peer-port=5 " +
 		"advertise= advertise-broker-port= advertise-kafka-port= advertise-except= peers= join= register-with= " +

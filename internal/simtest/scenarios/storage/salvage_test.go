@@ -52,7 +52,7 @@ func fixedBodies(prefix string, count int) (bodies []string) {
 	return bodies
 }
 
-func editFile(s *Node, path string, edit func(data []byte)) {
+func editStored(s *Node, path string, edit func(data []byte)) {
 	data, err := disk.ReadFile(s.Disk, path)
 	Must(s.T, err)
 	edit(data)
@@ -60,7 +60,7 @@ func editFile(s *Node, path string, edit func(data []byte)) {
 }
 
 func zeroText(s *Node, path, text string) {
-	editFile(s, path, func(data []byte) { clear(data[bytes.LastIndex(data, []byte(text)):][:len(text)]) })
+	editStored(s, path, func(data []byte) { clear(data[bytes.LastIndex(data, []byte(text)):][:len(text)]) })
 }
 
 func TestAFlippedByteInTheUnappliedLogCostsOneMessage(t *testing.T) {
@@ -158,7 +158,7 @@ func TestDamageInTheCatalogsLastChange(t *testing.T) {
 		Bubble(t, func(t *testing.T) {
 			s := start(t)
 			killNode(s)
-			editFile(s, segment, func(data []byte) { data[bytes.LastIndex(data, []byte("payments"))] ^= 1 })
+			editStored(s, segment, func(data []byte) { data[bytes.LastIndex(data, []byte("payments"))] ^= 1 })
 			s.Restart()
 			s.WantQueue("payments", 1, "paid")
 			Want(t, "the audit lines", len(s.Changes("payments")), 1)
@@ -196,11 +196,11 @@ func damageAnywhere(s *Node, path string, random *rand.Rand) (from, to int) {
 	switch random.IntN(3) {
 	case 0:
 		to = from + 1
-		editFile(s, path, func(data []byte) { data[from] ^= byte(1 + random.IntN(255)) })
+		editStored(s, path, func(data []byte) { data[from] ^= byte(1 + random.IntN(255)) })
 	case 1:
 		from -= from % 512
 		to = min(from+512, size)
-		editFile(s, path, func(data []byte) { clear(data[from:to]) })
+		editStored(s, path, func(data []byte) { clear(data[from:to]) })
 	default:
 		to = size
 		Must(s.T, s.Disk.Truncate(path, int64(from)))
