@@ -1,5 +1,5 @@
-// Command faults runs clusters through seeded faults under load, and checks that they kept
-// their promises. Run it from the repository: go run ./faults -rounds 100
+// Command faults kills, stops and pauses real processes of a cluster under load, and checks that the cluster kept
+// its promises. Run it from the repository: go run ./faults -rounds 10
 package main
 
 import (
@@ -7,36 +7,20 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
-	"time"
-
-	"github.com/gantrymq/gantry/internal/transport"
 )
 
-type options struct {
-	seed           uint64
-	rounds, faults int
-	only           string
-	simulated      bool
-}
-
 func main() {
-	var o options
-	flag.Uint64Var(&o.seed, "seed", 1, "the first round's seed; each later round takes the next")
-	flag.IntVar(&o.rounds, "rounds", 10, "how many clusters to run, one after another")
-	flag.IntVar(&o.faults, "faults", 10, "how many faults each cluster suffers")
-	flag.StringVar(&o.only, "only", "", "choose among these faults, with commas: "+names(faults))
-	flag.BoolVar(&o.simulated, "simulated", false, "run the nodes in this process, which adds power loss and full disks")
+	first := flag.Uint64("seed", 1, "the first round's seed; each later round takes the next")
+	rounds := flag.Int("rounds", 10, "how many clusters to run, one after another")
+	faults := flag.Int("faults", 10, "how many faults each cluster suffers")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := o.run(ctx)
+	err := run(ctx, *first, *rounds, *faults)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "faults:", err)
@@ -44,45 +28,11 @@ func main() {
 	}
 }
 
-func names(list []fault) string {
-	var all []string
-	for _, f := range list {
-		all = append(all, f.name)
-	}
-	return strings.Join(all, ",")
-}
-
-// choose returns the named faults, or all, as far as the nodes allow.
-func choose(only string, simulated bool) (chosen []fault, err error) {
-	possible := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return f.simulatedOnly && !simulated })
-	if only == "" {
-		return possible, nil
-	}
-	for name := range strings.SplitSeq(only, ",") {
-		i := slices.IndexFunc(possible, func(f fault) bool { return f.name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("%q is not among the faults that these nodes allow: %s", name, names(possible))
-		}
-		chosen = append(chosen, possible[i])
-	}
-	return chosen, nil
-}
-
-// drawSchedule returns the faults that a seed stands for.
-func drawSchedule(seed uint64, chosen []fault, length int) []fault {
-	schedule, draw := make([]fault, length), rand.New(rand.NewPCG(seed, 2))
-	for i := range schedule {
-		schedule[i] = chosen[draw.IntN(len(chosen))]
-	}
-	return schedule
-}
-
-func (o *options) run(ctx context.Context) error {
-	chosen, err := choose(o.only, o.simulated)
-	if err != nil {
-		return err
-	}
-	if o.rounds < 1 || o.faults < 1 {
+func run(ctx context.Context, first uint64, rounds, faults int) error {
+	switch {
+	case pauseSignal == nil:
+		return errors.New("these faults need Unix's signals")
+	case rounds < 1 || faults < 1:
 		return errors.New("-rounds and -faults must be at least 1")
 	}
 	dir, err := os.MkdirTemp("", "gantry-faults-")
@@ -90,14 +40,12 @@ func (o *options) run(ctx context.Context) error {
 		return err
 	}
 	binary := filepath.Join(dir, "gantry")
-	if !o.simulated {
-		if out, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "github.com/gantrymq/gantry/cmd/gantry").CombinedOutput(); err != nil {
-			return fmt.Errorf("building gantry: %w\n%s", err, out)
-		}
+	if out, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "github.com/gantrymq/gantry/cmd/gantry").CombinedOutput(); err != nil {
+		return fmt.Errorf("building gantry: %w\n%s", err, out)
 	}
 	passed, failed := 0, 0
-	for seed := o.seed; passed+failed < o.rounds; seed++ {
-		err := o.runRound(ctx, seed, chosen, binary, filepath.Join(dir, fmt.Sprint("seed-", seed)))
+	for seed := first; passed+failed < rounds; seed++ {
+		err := runRound(ctx, seed, faults, binary, filepath.Join(dir, fmt.Sprint("seed-", seed)))
 		if ctx.Err() != nil {
 			break
 		}
@@ -108,14 +56,14 @@ func (o *options) run(ctx context.Context) error {
 			passed++
 		}
 	}
-	fmt.Printf("%d rounds of %d faults passed, and %d failed\n", passed, o.faults, failed)
+	fmt.Printf("%d rounds of %d faults passed, and %d failed\n", passed, faults, failed)
 	if failed > 0 {
 		return fmt.Errorf("the logs and data of those that failed are in %s", dir)
 	}
 	return errors.Join(ctx.Err(), os.RemoveAll(dir))
 }
 
-func (o *options) runRound(ctx context.Context, seed uint64, chosen []fault, binary, dir string) error {
+func runRound(ctx context.Context, seed uint64, faults int, binary, dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
@@ -123,28 +71,11 @@ func (o *options) runRound(ctx context.Context, seed uint64, chosen []fault, bin
 	if err != nil {
 		return err
 	}
-	defer func() { _ = log.Close() }()
-	var (
-		n nodes
-		s subnet
-	)
-	if o.simulated {
-		c := newSimulated(seed, log)
-		c.stallDisks = true
-		n, s = c, c.subnet
-	} else {
-		s = newSubnet(transport.OS)
-		n, err = newProcesses(s, binary, dir, log)
-		if err != nil {
-			return err
-		}
-	}
-	schedule := drawSchedule(seed, chosen, o.faults)
-	r := newRound(ctx, n, s, seed, log)
-	err = r.run(schedule)
-	fmt.Printf("seed %d, %v: %s: %s\n", seed, r.now().Round(time.Second), names(schedule), r.summary())
+	r := newRound(ctx, newProcesses(binary, dir, log), seed)
+	err = r.run(faults)
+	fmt.Printf("seed %d: %s\n", seed, r.summary())
 	if err != nil {
-		return err
+		return errors.Join(err, r.seen.Print(log), log.Close())
 	}
-	return os.RemoveAll(dir)
+	return errors.Join(log.Close(), os.RemoveAll(dir))
 }

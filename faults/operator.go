@@ -13,97 +13,63 @@ import (
 )
 
 // callAPI calls a node's HTTP API, as an operator would.
-func callAPI[Answer any](s subnet, node int, method, path string, body any) (Answer, error) {
+func callAPI[Answer any](c *processes, node int, method, path string, body any) (none Answer, _ error) {
+	client, err := api.NewClient(c.address(node, httpPort), "")
+	if err != nil {
+		return none, err
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), recoveryTimeout/4)
 	defer cancel()
-	return api.Call[Answer](ctx, s.clients[node], method, path, nil, body)
+	return api.Call[Answer](ctx, client, method, path, nil, body)
 }
 
-func status(s subnet, node int) (api.Cluster, error) {
-	return callAPI[api.Cluster](s, node, http.MethodGet, "/cluster", nil)
+func (c *processes) status(node int) (api.Cluster, error) {
+	return callAPI[api.Cluster](c, node, http.MethodGet, "/cluster", nil)
 }
 
-func transfer(s subnet, through, to int) error {
-	_, err := callAPI[api.NodeResult](s, through, http.MethodPost, "/cluster/transfer", api.Transfer{To: s.host(to)})
-	return err
-}
-
-func remove(s subnet, through, node int) error {
-	_, err := callAPI[api.NodeResult](s, through, http.MethodDelete, api.NodePath(s.host(node)), nil)
-	return err
-}
-
-func describe(s subnet, node int, topic string) (api.TopicDetail, error) {
-	return callAPI[api.TopicDetail](s, node, http.MethodGet, "/topics/"+topic, nil)
-}
-
-func createTopics(s subnet) error {
-	for name, retention := range map[string]time.Duration{ledgerTopic: 24 * time.Hour, fillerTopic: time.Second} {
-		if _, err := describe(s, 0, name); err == nil {
+func (c *processes) createTopics() error {
+	for name, retention := range map[string]time.Duration{ledger[0].Topic: 24 * time.Hour, filler.Topic: time.Second} {
+		if _, err := callAPI[api.TopicDetail](c, 0, http.MethodGet, "/topics/"+name, nil); err == nil {
 			continue
 		}
 		topic := api.NewTopic{Name: name}
-		topic.Queues, topic.Retention = new(int32(queues)), new(api.Duration(retention))
-		if _, err := callAPI[api.TopicResult](s, 0, http.MethodPost, "/topics", topic); err != nil {
+		topic.Queues, topic.Retention = new(int32(len(ledger))), new(api.Duration(retention))
+		if _, err := callAPI[api.TopicResult](c, 0, http.MethodPost, "/topics", topic); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func nothingScheduled(s subnet, node int) error {
-	t, err := describe(s, node, ledgerTopic)
-	if err == nil && t.Timers+t.HalfMessages > 0 {
-		err = fmt.Errorf("%d timers and %d transactions wait", t.Timers, t.HalfMessages)
-	}
+// resumeExpiry ends the pause that a few seconds with no leader begin, so that segments are rewritten again.
+func (c *processes) resumeExpiry() error {
+	_, err := callAPI[api.RetentionResult](c, 0, http.MethodPost, api.RetentionPath+"/resume", nil)
 	return err
 }
 
-func (r *round) memberAt(address string) int {
-	return slices.IndexFunc(r.members, func(node int) bool { return r.subnet.address(node, peerPort) == address })
-}
-
-// leaderView returns the broker's leader, and the nodes as it sees them.
-func (r *round) leaderView() (leader int, _ []api.Node, err error) {
-	c, err := status(r.subnet, r.members[0])
-	for _, n := range c.Nodes {
-		if i := r.memberAt(n.Address); i >= 0 && n.BrokerRole == cluster.Leader {
-			return r.members[i], c.Nodes, nil
-		}
+// leader returns the broker's leader, if every node is live and has no problem.
+func (c *processes) leader() (int, error) {
+	status, err := c.status(0)
+	if err != nil {
+		return 0, err
 	}
-	return 0, nil, errors.Join(fmt.Errorf("no member leads in %+v", c.Nodes), err)
-}
-
-// health returns the leader, if the members and no others are healthy voters in both Raft groups.
-func (r *round) health() (leader int, err error) {
-	leader, all, err := r.leaderView()
-	votes := func(role string) bool { return role == cluster.Leader || role == cluster.Follower }
-	if err == nil && (len(all) != len(r.members) || slices.ContainsFunc(all, func(n api.Node) bool {
-		return r.memberAt(n.Address) < 0 || !n.Live || n.Problem != "" || n.Leaving || !votes(n.BrokerRole) || !votes(n.CatalogRole)
-	})) {
-		err = fmt.Errorf("the members are %v, and the cluster has %+v", r.members, all)
+	// The nodes are listed by address, and so by number.
+	leader := slices.IndexFunc(status.Nodes, func(n api.Node) bool { return n.BrokerRole == cluster.Leader })
+	if leader < 0 || len(status.Nodes) != nodeCount || slices.ContainsFunc(status.Nodes, func(n api.Node) bool { return !n.Live || n.Problem != "" }) {
+		return 0, fmt.Errorf("the cluster has %+v", status.Nodes)
 	}
-	return leader, err
+	return leader, nil
 }
 
-func (r *round) awaitHealth() error {
-	return r.await("every member is sound", func() error {
-		if _, err := r.health(); err != nil {
-			return err
-		}
-		// A few seconds with no leader pause the filler's expiry, and with it the rewriting of segments.
-		_, err := callAPI[api.RetentionResult](r.subnet, r.members[0], http.MethodPost, api.RetentionPath+"/resume", nil)
-		return err
-	})
+// leads returns nil if a node leads the broker.
+func (c *processes) leads(node int) error {
+	if leader, err := c.leader(); err != nil || leader != node {
+		return errors.Join(fmt.Errorf("node %d does not lead", node), err)
+	}
+	return nil
 }
 
-// makeLeader makes a node the broker's leader.
-func (r *round) makeLeader(node int) error {
-	return r.await(fmt.Sprintf("node %d leads", node), func() error {
-		refused := transfer(r.subnet, node, node)
-		if leader, _, err := r.leaderView(); err != nil || leader != node {
-			return errors.Join(errors.New("it does not"), refused, err)
-		}
-		return nil
-	})
+func (c *processes) transfer(to int) error {
+	_, err := callAPI[api.NodeResult](c, to, http.MethodPost, "/cluster/transfer", api.Transfer{To: c.host(to)})
+	return err
 }

@@ -1,29 +1,35 @@
-//go:build unix
-
 package main
 
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
-
-	"github.com/gantrymq/gantry/internal/disk"
 )
 
-// processes are nodes that each run `gantry serve`.
+const (
+	nodeCount = 3
+
+	nameServerPort, peerPort, httpPort, brokerPort = 21876, 21877, 21880, 21911
+)
+
+// everyNode has the nodes' numbers.
+var everyNode = []int{0, 1, 2}
+
+// processes are the nodes of a cluster, which each run `gantry serve` on a loopback address of their own.
 type processes struct {
-	subnet      subnet
+	subnet      string
 	binary, dir string
 	log         *os.File
-	running     [maxNodes]*process
-	*proxies
+	running     [nodeCount]*process
 }
 
 type process struct {
@@ -31,23 +37,38 @@ type process struct {
 	ended chan error
 }
 
-func newProcesses(s subnet, binary, dir string, log *os.File) (nodes, error) {
-	p, err := newProxies(s)
-	return &processes{subnet: s, binary: binary, dir: dir, log: log, proxies: p}, err
+// newProcesses takes a subnet that does not come from the seed, so that runs can share a machine.
+func newProcesses(binary, dir string, log *os.File) *processes {
+	return &processes{subnet: fmt.Sprintf("127.%d.%d.", 1+rand.IntN(254), rand.IntN(256)), binary: binary, dir: dir, log: log}
 }
 
-func (c *processes) start(i int, join string) error {
-	_, dir := c.dataDir(i)
-	cluster := "--peers=" + strings.Join(c.subnet.founders(), ",")
-	if join != "" {
-		cluster = "--join=" + join
+func (c *processes) host(node int) string { return c.subnet + strconv.Itoa(node+1) }
+
+func (c *processes) address(node, port int) string {
+	return net.JoinHostPort(c.host(node), strconv.Itoa(port))
+}
+
+// start returns when the nodes listen and have their cluster.
+func (c *processes) start(nodes ...int) error {
+	var starting sync.WaitGroup
+	errs := make([]error, len(nodes))
+	for i, node := range nodes {
+		starting.Go(func() { errs[i] = c.startOne(node) })
 	}
-	p := &process{exec.Command(c.binary, "serve", cluster, "--data", dir, "--listen", c.subnet.host(i),
+	starting.Wait()
+	return errors.Join(errs...)
+}
+
+func (c *processes) startOne(i int) error {
+	var peers []string
+	for _, node := range everyNode {
+		peers = append(peers, c.address(node, peerPort))
+	}
+	p := &process{exec.Command(c.binary, "serve", "--peers", strings.Join(peers, ","),
+		"--data", filepath.Join(c.dir, "node"+strconv.Itoa(i)), "--listen", c.host(i),
 		"--namesrv-port", strconv.Itoa(nameServerPort), "--broker-port", strconv.Itoa(brokerPort),
-		"--http-port", strconv.Itoa(httpPort), "--peer-port", strconv.Itoa(hiddenPeerPort),
+		"--http-port", strconv.Itoa(httpPort), "--peer-port", strconv.Itoa(peerPort),
 		"--max-log-size", "64MiB", // for small segments; it is never reached
-		"--transaction-timeout", checkInterval.String(), "--transaction-check-interval", checkInterval.String(),
-		"--transaction-checks", strconv.Itoa(maxChecks),
 	), make(chan error, 1)}
 	p.Stdout, p.Stderr = c.log, c.log
 	if err := p.Start(); err != nil {
@@ -56,7 +77,7 @@ func (c *processes) start(i int, join string) error {
 	go func() { p.ended <- p.Wait() }()
 	c.running[i] = p
 	for deadline := time.Now().Add(recoveryTimeout); time.Now().Before(deadline); {
-		if _, err := status(c.subnet, i); err == nil {
+		if _, err := c.status(i); err == nil {
 			return nil
 		}
 		select {
@@ -69,6 +90,7 @@ func (c *processes) start(i int, join string) error {
 	return fmt.Errorf("node %d did not start in %v", i, recoveryTimeout)
 }
 
+// stop ends a node cleanly.
 func (c *processes) stop(i int) error {
 	p := c.running[i]
 	_ = p.Process.Signal(syscall.SIGTERM) // if it has ended, that is reported below
@@ -81,6 +103,7 @@ func (c *processes) stop(i int) error {
 	}
 }
 
+// kill ends those of the nodes that run, all at once. It returns why any had already ended.
 func (c *processes) kill(nodes ...int) (err error) {
 	for _, i := range nodes {
 		if p := c.running[i]; p != nil {
@@ -98,18 +121,4 @@ func (c *processes) kill(nodes ...int) (err error) {
 	return err
 }
 
-func (c *processes) pause(i int, paused bool) {
-	signal := syscall.SIGCONT
-	if paused {
-		signal = syscall.SIGSTOP
-	}
-	_ = c.running[i].Process.Signal(signal) // if it has ended, kill reports that
-}
-
-func (c *processes) dataDir(i int) (disk.FS, string) {
-	return disk.OS, filepath.Join(c.dir, "node"+strconv.Itoa(i))
-}
-
-func (c *processes) dial(i int) (net.Conn, error) {
-	return net.DialTimeout("tcp", c.subnet.address(i, brokerPort), time.Second)
-}
+func (c *processes) signal(i int, s os.Signal) error { return c.running[i].Process.Signal(s) }

@@ -48,7 +48,7 @@ func New(cfg Config, s *store.Store) *Broker {
 	cfg.Limits.fillDefaults()
 	volume := disk.UsageOf(cfg.FS, cfg.Dir)
 	return &Broker{
-		cfg: cfg, store: s, space: space.New(s, volume, space.SegmentBytes(volume, catalog.NoLogCap)), startedAt: cfg.Now(),
+		cfg: cfg, store: s, space: space.New(s, volume, cfg.segmentBytes(volume)), startedAt: cfg.Now(),
 		tasks: task.NewGroup(context.Background()),
 	}
 }

@@ -35,18 +35,24 @@ type Config struct {
 
 // StoreConfig describes the store of such a broker. Whoever runs the replica adds its peers.
 func (cfg Config) StoreConfig(nodeID uint64) store.Config {
-	segmentBytes := space.SegmentBytes(disk.UsageOf(cfg.FS, cfg.Dir), catalog.NoLogCap)
+	segmentBytes := cfg.segmentBytes(disk.UsageOf(cfg.FS, cfg.Dir))
 	return store.Config{
 		FS: cfg.FS, Dir: cfg.Dir, NodeID: nodeID, SegmentBytes: segmentBytes,
 		Async: cfg.Async, ScrubBytesPerSecond: cfg.ScrubBytesPerSecond, Logger: cfg.Logger,
 	}
 }
 
+// segmentBytes returns the size of a segment under no size cap.
+func (cfg Config) segmentBytes(volume disk.Usage) int64 {
+	return cmp.Or(cfg.Limits.SegmentBytes, space.SegmentBytes(volume, catalog.NoLogCap))
+}
+
 // Limits are for tests, which cannot reach the real ones. A zero is the real one.
 type Limits struct {
 	HeldPulls int32 // and whatever else waits for a message
 	// LightQueues stands in for the policy, which does not judge them.
-	LightQueues int
+	LightQueues  int
+	SegmentBytes int64
 }
 
 func (l *Limits) fillDefaults() {

@@ -29,13 +29,14 @@ func SegmentBytes(volume disk.Usage, capBytes int64) int64 {
 type Guard struct {
 	store        *store.Store
 	volume       disk.Usage // when the broker was opened
+	uncapped     int64      // the size of a segment under no size cap
 	segmentBytes atomic.Int64
 	available    atomic.Int64 // bytes above the reserve at the last measurement, less those admitted since
 }
 
-// New returns the guard of a store that was opened on a volume with [SegmentBytes] for no size cap.
+// New returns the guard of a store that was opened on a volume with the segments for no size cap.
 func New(s *store.Store, volume disk.Usage, segmentBytes int64) *Guard {
-	g := &Guard{store: s, volume: volume}
+	g := &Guard{store: s, volume: volume, uncapped: segmentBytes}
 	g.segmentBytes.Store(segmentBytes)
 	return g
 }
@@ -43,7 +44,7 @@ func New(s *store.Store, volume disk.Usage, segmentBytes int64) *Guard {
 // FitSegments sizes the segments, and so the reserve, for the cluster's size cap, which is not known when the
 // log is opened.
 func (g *Guard) FitSegments(capBytes int64) {
-	bytes := SegmentBytes(g.volume, capBytes)
+	bytes := min(SegmentBytes(g.volume, capBytes), g.uncapped)
 	g.store.SetSegmentBytes(bytes)
 	g.segmentBytes.Store(bytes)
 }

@@ -29,9 +29,10 @@ type pipe struct {
 	changed  sync.Cond // wakes the reader and the writer
 	capacity int
 
-	buffer bytes.Buffer
-	state  pipeState
-	// What the receiving end knows, which lags behind while the link is cut.
+	buffer    bytes.Buffer
+	readBytes int // all that has left the buffer
+	state     pipeState
+	// What the receiving end knows, which lags behind while the link is cut or slow.
 	arrivedBytes int
 	arrivedState pipeState
 }
@@ -42,16 +43,33 @@ func (n *Network) newPipe(l link) *pipe {
 	return p
 }
 
-// deliver passes on what was sent, unless the link is cut.
+// deliver passes on what was sent, after the link's delay.
 func (p *pipe) deliver() {
+	n, sentBytes, state := p.network, p.readBytes+p.buffer.Len(), p.state
+	delete(n.stalled, p)
+	delay := n.delayOf(p.link)
+	if delay == 0 {
+		p.arrive(sentBytes, state)
+		return
+	}
+	time.AfterFunc(delay, func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		p.arrive(sentBytes, state)
+	})
+}
+
+// arrive tells the receiving end of the stream up to a byte, unless the link is cut. A delivery
+// that overtakes an earlier one brings that one's bytes too, so the stream stays in order.
+func (p *pipe) arrive(sentBytes int, state pipeState) {
 	if !p.network.carries(p.link) {
 		p.network.stalled[p] = true
 		return
 	}
-	delete(p.network.stalled, p)
-	p.arrivedBytes, p.arrivedState = p.buffer.Len(), p.state
+	p.arrivedBytes = max(p.arrivedBytes, min(sentBytes-p.readBytes, p.buffer.Len()))
+	p.arrivedState = max(p.arrivedState, state)
 	p.changed.Broadcast()
-	if p.state != open {
+	if state != open {
 		p.reverse.changed.Broadcast() // a writer that waits for room must see that none will come
 	}
 }
@@ -89,6 +107,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 		case c.in.arrivedBytes > 0 || len(p) == 0:
 			count := copy(p, c.in.buffer.Next(min(len(p), c.in.arrivedBytes)))
 			c.in.arrivedBytes -= count
+			c.in.readBytes += count
 			c.in.changed.Broadcast()
 			return count, nil
 		case c.in.arrivedState == reset:
@@ -168,7 +187,7 @@ func (c *Conn) Reset() {
 
 func (c *Conn) reset() {
 	delete(c.host.conns, c)
-	c.out.buffer.Truncate(c.out.arrivedBytes) // what a cut link held back is never retransmitted
+	c.out.buffer.Truncate(c.out.arrivedBytes) // what has yet to arrive is never retransmitted
 	c.out.end(reset)
 	c.in.changed.Broadcast()
 	c.out.changed.Broadcast()

@@ -1,7 +1,7 @@
 // Package simnet is a TCP network in memory, for running whole nodes in a testing/synctest bubble.
 //
-// It has bounded buffers, deadlines, half-close, resets and partitions. Every wait is on a
-// [sync.Cond], so the bubble's clock advances past it. Delivery takes no time, and there is no
+// It has bounded buffers, deadlines, half-close, resets, delays and partitions. Every wait is on a
+// [sync.Cond], so the bubble's clock advances past it. Delivery takes no time by default, and there is no
 // TCP keep-alive: a connection across a cut link stays open until one end gives up.
 //
 // Addresses are flat. 127.0.0.1 and 127.0.0.2 are two hosts like any others, which lets a
@@ -11,6 +11,7 @@ package simnet
 import (
 	"net/netip"
 	"sync"
+	"time"
 )
 
 // DefaultBufferBytes is how much a connection holds, each way, before a write waits for the reader.
@@ -25,6 +26,8 @@ type Network struct {
 	names       map[string][]netip.Addr
 	cut         map[link]bool
 	isolated    map[netip.Addr]bool
+	delays      map[link]time.Duration
+	latency     time.Duration
 	stalled     map[*pipe]bool // the pipes that hold something back at a cut link
 	bufferBytes int
 }
@@ -39,6 +42,7 @@ func New() *Network {
 		names:       map[string][]netip.Addr{},
 		cut:         map[link]bool{},
 		isolated:    map[netip.Addr]bool{},
+		delays:      map[link]time.Duration{},
 		stalled:     map[*pipe]bool{},
 		bufferBytes: DefaultBufferBytes,
 	}
@@ -77,6 +81,16 @@ func (n *Network) SetBufferBytes(bytes int) {
 	n.bufferBytes = bytes
 }
 
+// SetLatency sets how long bytes, closes and resets take from one host to another. Connecting takes no time.
+func (n *Network) SetLatency(latency time.Duration) {
+	n.changeLinks(func() { n.latency = latency })
+}
+
+// Delay adds to the latency of one direction between two hosts, until the link heals.
+func (n *Network) Delay(from, to string, delay time.Duration) {
+	n.changeLinks(func() { n.delays[linkOf(from, to)] = delay })
+}
+
 // Cut drops the packets between two hosts, both ways. Neither host is told: dials and reads
 // wait, and writes succeed until the buffer is full. What was written arrives once the link
 // heals, as TCP would retransmit it.
@@ -91,11 +105,13 @@ func (n *Network) CutOneWay(from, to string) {
 	n.changeLinks(func() { n.cut[linkOf(from, to)] = true })
 }
 
-// Heal undoes the cuts between two hosts.
+// Heal undoes the cuts and delays between two hosts.
 func (n *Network) Heal(a, b string) {
 	n.changeLinks(func() {
-		delete(n.cut, linkOf(a, b))
-		delete(n.cut, linkOf(b, a))
+		for _, l := range []link{linkOf(a, b), linkOf(b, a)} {
+			delete(n.cut, l)
+			delete(n.delays, l)
+		}
 	})
 }
 
@@ -109,10 +125,11 @@ func (n *Network) Rejoin(ip string) {
 	n.changeLinks(func() { delete(n.isolated, netip.MustParseAddr(ip)) })
 }
 
-// HealAll undoes every cut and isolation.
+// HealAll undoes every cut, delay and isolation.
 func (n *Network) HealAll() {
 	n.changeLinks(func() {
 		clear(n.cut)
+		clear(n.delays)
 		clear(n.isolated)
 	})
 }
@@ -124,13 +141,22 @@ func (n *Network) changeLinks(change func()) {
 	defer n.mu.Unlock()
 	change()
 	for p := range n.stalled {
-		p.deliver()
+		if n.carries(p.link) {
+			p.deliver()
+		}
 	}
 	n.linkHealed.Broadcast()
 }
 
 func (n *Network) carries(l link) bool {
 	return l.from == l.to || !n.cut[l] && !n.isolated[l.from] && !n.isolated[l.to]
+}
+
+func (n *Network) delayOf(l link) time.Duration {
+	if l.from == l.to {
+		return 0
+	}
+	return n.latency + n.delays[l]
 }
 
 // wake is for timers and contexts, which end a wait without holding the lock.

@@ -124,16 +124,25 @@ func (n *Node) Kill() { n.KillKeeping(0, 0) }
 
 // KillKeeping is [Node.Kill] that also keeps about keepPercent of what was not synced, by the
 // seed's choice. With 100 it is the kill of a process, and not a loss of power.
+func (n *Node) KillKeeping(seed uint64, keepPercent int) {
+	if keepPercent == 100 {
+		n.KillLeaving((*disktest.FS).Kill)
+		return
+	}
+	n.KillLeaving(func(d *disktest.FS) *disktest.FS { return d.PowerLoss(seed, keepPercent) })
+}
+
+// KillLeaving ends the node at once, and gives it the disk that leave makes of its own.
 //
 // The network goes first, so every promise that the node was heard to make precedes the copy of
 // its disk. The old instance then closes, unheard, on a disk that nobody will read.
-func (n *Node) KillKeeping(seed uint64, keepPercent int) {
+func (n *Node) KillLeaving(leave func(*disktest.FS) *disktest.FS) {
 	if !n.IsRunning() {
 		return
 	}
 	n.host.Crash()
 	n.host = nil
-	n.Disk = n.Disk.PowerLoss(seed, keepPercent)
+	n.Disk = leave(n.Disk)
 	dead := n.Node
 	n.killed.Go(func() { _ = dead.Close() })
 }

@@ -1,0 +1,83 @@
+package simulator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/gantrymq/gantry/internal/admin"
+	"github.com/gantrymq/gantry/internal/catalog/plan"
+	"github.com/gantrymq/gantry/internal/refusal"
+	"github.com/gantrymq/gantry/internal/simtest/history"
+)
+
+func init() { workloads = append(workloads, workload{"catalog", 40, setUpCatalog}) }
+
+// contestedTopic is the row of the catalog that the operators fight over. Its value is its description.
+const contestedTopic = "contested"
+
+// setUpCatalog has operators create, read, change and delete a topic, each through any node.
+func setUpCatalog(r *round, _ *rand.Rand) error {
+	for operator := range 3 {
+		name, calls := fmt.Sprint("operator-", operator), 0
+		r.repeat(name, 1500*time.Millisecond, func(draw *rand.Rand) {
+			calls++
+			call := history.CatalogCall{Verb: pick(draw, history.Create, history.Create, history.Read, history.Update, history.Update, history.Delete)}
+			if call.Verb == history.Create || call.Verb == history.Update {
+				call.Value = fmt.Sprint(name, "-", calls)
+			}
+			_ = r.callCatalog(pick(draw, r.machines()...), call) // the history has the outcome
+		})
+	}
+	r.finishWith("every node has read the catalog", func() (err error) {
+		for _, m := range r.machines() {
+			err = errors.Join(err, r.callCatalog(m, history.CatalogCall{Verb: history.Read}))
+		}
+		return err
+	})
+	return nil
+}
+
+// callCatalog makes a call and adds it to the history. It returns an error unless the catalog decided the call.
+func (r *round) callCatalog(m *machine, call history.CatalogCall) error {
+	var result admin.Result
+	began := r.seen.Now()
+	err := m.operate(func(ctx context.Context, o *admin.Operator) (err error) {
+		result, err = changeTopic(ctx, o, call)
+		return err
+	})
+	call.Span, call.Node, call.Row = r.seen.Since(began), m.IP, contestedTopic
+	switch reason := refusal.ReasonOf(err); {
+	case err == nil:
+		call.Outcome = history.Acknowledged
+		if result.Before != nil {
+			call.Found = result.Before.Description
+		}
+	case reason == refusal.Exists || reason == refusal.NoTopic:
+		call.Outcome, err = history.Refused, nil
+	// These changed nothing and saw nothing. If one did change the row, a later call finds a value that nobody wrote.
+	case call.Verb == history.Read, errors.Is(err, errDown), errors.Is(err, refusal.ErrNoQuorum) && result.Action == "":
+		return err
+	default:
+		call.Outcome = history.Unknown
+		r.logf("the outcome of %+v is unknown: %v", call, err)
+	}
+	history.Add(r.seen, &r.seen.Catalog, call)
+	return err
+}
+
+// changeTopic makes even a read by asking for a change, one that changes nothing. A plain read may be stale on a node
+// that has no majority.
+func changeTopic(ctx context.Context, o *admin.Operator, call history.CatalogCall) (admin.Result, error) {
+	if call.Verb == history.Delete {
+		result, _, err := o.DeleteTopic(ctx, admin.Options{}, contestedTopic)
+		return result, err
+	}
+	change := plan.TopicChange{Name: contestedTopic, MustBeNew: call.Verb == history.Create, MustExist: call.Verb != history.Create}
+	if call.Value != "" {
+		change.Description = &call.Value
+	}
+	return o.PutTopic(ctx, admin.Options{}, change)
+}
