@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -50,7 +51,7 @@ func TestReadThatMeetsDamageGoesOnWithAnotherReplicasCopy(t *testing.T) {
 	})
 }
 
-func TestLeaderThatCannotBeRepairedHandsOverAndRemembersIt(t *testing.T) {
+func TestDamageIsRememberedUntilASoundReplicaReturns(t *testing.T) {
 	t.Parallel()
 	Bubble(t, func(t *testing.T) {
 		c := StartCluster(t)
@@ -69,6 +70,56 @@ func TestLeaderThatCannotBeRepairedHandsOverAndRemembersIt(t *testing.T) {
 		sound.Restart()
 		awaitNoDamage(c)
 		c.AwaitStable().WantQueue("orders", 0, "before", "damaged", "after")
+	})
+}
+
+func TestScrubsRepairIsShownInTheStatusTheMetricsAndTheConsole(t *testing.T) {
+	t.Parallel()
+	Bubble(t, func(t *testing.T) {
+		c := StartCluster(t)
+		c.Leader().Send("orders", 0, "unread")
+		leader := c.AwaitStable()
+		follower := c.Running(leader)[0]
+		Must(t, follower.Disk.Flip(follower.Locate("unread")))
+		Want(t, "scrubs", follower.Scrape().Sum("gantry_scrub_completed_timestamp_seconds"), 0)
+		time.Sleep(time.Minute + time.Second)
+
+		follower.WantMetric(1, "gantry_repairs_total")
+		follower.WantMetric(0, "gantry_losses_total")
+		follower.WantMetric(0, "gantry_damaged")
+		scrubbed := time.Unix(follower.Scrape().Sum("gantry_scrub_completed_timestamp_seconds"), 0)
+		Want(t, "the scrub is recent", time.Since(scrubbed) < time.Minute, true)
+		const event = "repaired 00000000000000000000.log"
+		WantText(t, leader.RunClusterCommand(0, "status"), "EVENT", event)
+		leader.Console().Open("/cluster").Says(http.StatusOK, "brokers", "Checked for damage", "Repairs and losses", event)
+		follower.Restart()
+		follower.WantMetric(1, "gantry_repairs_total")
+	})
+}
+
+func TestOnlySoundReplicaGetsTheLeadAndIsNotGivenUp(t *testing.T) {
+	t.Parallel()
+	Bubble(t, func(t *testing.T) {
+		c := StartCluster(t)
+		c.Leader().Send("orders", 0, "first", "second")
+		leader := c.AwaitStable()
+		damaged, sound := c.Running(leader)[0], c.Running(leader)[1]
+		for n, body := range map[*ClusterNode]string{leader: "first", damaged: "second"} {
+			n.Disk.FailSyncs(func(path string) bool { return strings.Contains(path, "rewrite") }) // so no repair succeeds
+			Must(t, n.Disk.Flip(n.Locate(body)))
+		}
+		time.Sleep(time.Minute + 15*time.Second)
+		Want(t, "the sound replica leads", c.Leader() == sound, true)
+		sound.WantQueue("orders", 0, "first", "second")
+		WantText(t, damaged.Self().Problem, "damage in ", "not repaired yet", disktest.ErrSync.Error())
+		damaged.WantMetric(1, "gantry_damaged")
+		WantText(t, sound.RunClusterCommand(3, "transfer", damaged.Config.Listen), "cannot take the lead", "damage in ")
+		WantText(t, sound.RunClusterCommand(3, "remove", sound.Config.Listen), "other live voters are damaged")
+
+		leader.Disk.FailSyncs(nil)
+		damaged.Disk.FailSyncs(nil)
+		time.Sleep(30 * time.Second)
+		awaitNoDamage(c)
 	})
 }
 

@@ -79,9 +79,7 @@ func TestMetricsTellOfCorruption(t *testing.T) {
 	Bubble(t, func(t *testing.T) {
 		s := StartNode(t)
 		s.Put("orders", 0, "damaged")
-		s.Stop()
 		Must(t, s.Disk.Flip(s.Locate("damaged")))
-		s.Restart()
 		s.WantMetric(0, "gantry_damaged")
 		WantCode(t, s.Call(PullRequest("orders", 0, 0)), remoting.SystemError, "damage in ")
 		s.WantMetric(1, "gantry_damaged")
