@@ -22,14 +22,14 @@ var errChangeLost = errors.New("a change to the catalog was acknowledged and is 
 func salvage(e replica.DamagedEntry) (replica.Salvaged, error) {
 	switch {
 	case restoreChanges(e.Payload):
-		return replica.Salvaged{Note: "the change was restored from its checksum"}, nil
+		return replica.Salvaged{}, nil
 	case e.Acknowledged:
 		return replica.Salvaged{}, errChangeLost
 	}
 	clear(e.Payload)
 	copy(e.Payload, command.Begin(nil, paddingType))
 	command.End(e.Payload)
-	return replica.Salvaged{Unknown: int64(len(e.Payload)), Note: "a change that is not known to have been acknowledged"}, nil
+	return replica.Salvaged{Unknown: int64(len(e.Payload))}, nil
 }
 
 // restoreChanges mends each command of which one byte has changed, and reports whether all are now sound.

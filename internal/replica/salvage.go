@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"go.etcd.io/raft/v3/raftpb"
 
@@ -34,7 +35,7 @@ type DamagedEntry struct {
 type Salvaged struct {
 	Messages int    // that are known to be lost
 	Unknown  int64  // bytes whose content is unknown
-	Note     string // for the operator: the topics and queues, where they are known
+	Queues   string // that those messages were in
 }
 
 // salvage has the state machine make sound entries of the holes in a log that is the only copy.
@@ -117,6 +118,14 @@ func (r *Replica) recordSalvage(e DamagedEntry, result Salvaged, path string) {
 	if !e.Acknowledged {
 		what = "the last write, which a crash may have interrupted before it was acknowledged"
 	}
-	r.recordLoss("set aside a damaged part of %s, at log position %d, and kept the rest. Messages lost: %d. Bytes of unknown content: %d. %s The bytes are in %s",
-		what, e.Position, result.Messages, result.Unknown, result.Note, path)
+	var lost []string
+	if result.Messages == 1 {
+		lost = append(lost, "1 message in "+result.Queues)
+	} else if result.Messages > 1 {
+		lost = append(lost, fmt.Sprintf("%d messages in %s", result.Messages, result.Queues))
+	}
+	if result.Unknown > 0 {
+		lost = append(lost, fmt.Sprintf("whatever %d unreadable bytes held", result.Unknown))
+	}
+	r.recordLoss("lost %s, from %s; the rest is kept, and the damaged bytes are in %s", strings.Join(lost, " and "), what, path)
 }

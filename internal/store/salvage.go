@@ -55,7 +55,7 @@ func salvage(e replica.DamagedEntry) (report replica.Salvaged, _ error) {
 		}
 	}
 	slices.Sort(queues)
-	report.Note = human.ListSome(slices.Compact(queues))
+	report.Queues = human.ListSome(slices.Compact(queues))
 	return report, nil
 }
 

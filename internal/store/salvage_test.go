@@ -100,7 +100,7 @@ func TestDamagedMessagesKeepTheirOffsetsInEveryQueue(t *testing.T) {
 	for _, body := range []string{"two", "three", "five"} {
 		l.flip(body)
 	}
-	if got, want := l.replay(), (replica.Salvaged{Messages: 3, Note: "queue 0 of the topic with id 1"}); got != want {
+	if got, want := l.replay(), (replica.Salvaged{Messages: 3, Queues: "queue 0 of the topic with id 1"}); got != want {
 		t.Errorf("the report is %+v", got)
 	}
 	l.want(first, "0:one 3:four")

@@ -149,7 +149,7 @@ func (p *Pull) groupQueue() store.GroupQueue {
 // Ready is a quick test that [Pull.Wait] would return at once.
 func (p *Pull) Ready() bool {
 	q, err := p.session.manager.store.Queue(p.id)
-	return err != nil || q.Next != p.offset && !p.mayBeBlocked()
+	return err != nil || !q.AtEnd(p.offset) && !p.mayBeBlocked()
 }
 
 // mayBeBlocked is a quick test that spares most pulls a look at the queue.
@@ -219,7 +219,7 @@ func (p *Pull) advance() (ready, blocked bool, _ error) {
 	p.offset = s.reader.Offset()
 	p.session.manager.withOnlineGroup(p.req.Group, func(g *Group) { g.noteBlocked(p.id, s.blockedWhy) })
 	blocked = s.blockedWhy != ""
-	return !blocked && p.offset != s.reader.State().Next, blocked, nil
+	return !blocked && !s.reader.State().AtEnd(p.offset), blocked, nil
 }
 
 func (g *Group) noteBlocked(id store.QueueID, why string) {
@@ -260,8 +260,8 @@ func (p *Pull) Read(makeRoom func(query.ReadSize) bool, deliver func(query.Deliv
 	}
 	defer s.release()
 	selected, q := s.reader.Selected(), s.reader.State()
-	if nearest := q.Clamp(p.offset); nearest != p.offset && len(selected) == 0 {
-		return PullResult{Status: OffsetMoved, NextOffset: nearest, Queue: q}, gm.verifyLeader()
+	if !q.InRange(p.offset) && len(selected) == 0 {
+		return PullResult{Status: OffsetMoved, NextOffset: q.Clamp(p.offset), Queue: q}, gm.verifyLeader()
 	}
 	if len(selected) > 0 && !makeRoom(query.ReadSizeOf(selected)) {
 		return PullResult{}, query.ErrNoMemory

@@ -62,13 +62,19 @@ func TestTornTailIsTrimmed(t *testing.T) {
 	t.Parallel()
 	Bubble(t, func(t *testing.T) {
 		s := StartNode(t)
-		s.Send("orders", 0, "whole", "torn in the middle")
-		s.LosePower()
+		s.Send("orders", 0, "whole")
+		const mark = "/data/broker/log/acknowledged"
+		beforeTheWrite, err := disk.ReadFile(s.Disk, mark)
+		Must(t, err)
+		s.Send("orders", 0, "torn in the middle")
+		killNode(s)
 		path, offset := s.Locate("the middle")
 		Must(t, s.Disk.Truncate(path, offset))
+		Must(t, disk.WriteFile(s.Disk, mark, beforeTheWrite))
 
 		s.Restart()
 		WantText(t, s.Log.String(), "trimming", path)
+		s.WantMetric(0, "gantry_losses_total")
 		Want(t, "next offset", s.Send("orders", 0, "next").QueueOffset, 1)
 		s.Restart()
 		s.WantQueue("orders", 0, "whole", "next")

@@ -5,24 +5,30 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gantrymq/gantry/internal/disk"
 	"github.com/gantrymq/gantry/internal/disk/disktest"
 	"github.com/gantrymq/gantry/internal/protocol/rocketmq/remoting"
 	. "github.com/gantrymq/gantry/internal/simtest/harness"
 )
 
-func TestCorruptionInTheWayOfRecoveryStopsTheStartAndChangesNothing(t *testing.T) {
+func TestLossInTheWayOfRecoveryIsReportedAndItsBytesAreKept(t *testing.T) {
 	t.Parallel()
 	Bubble(t, func(t *testing.T) {
 		s := StartNode(t)
 		s.Send("orders", 0, "before", "damaged", "after")
 		s.LosePower()
-		path, offset := s.Locate("damaged")
-		Must(t, s.Disk.Flip(path, offset))
-		WantError(t, s.Boot(), "damage in "+path, "at byte", "log position")
-
-		Must(t, s.Disk.Flip(path, offset))
+		Must(t, s.Disk.Flip(s.Locate("damaged")))
 		s.Restart()
-		s.WantQueue("orders", 0, "before", "damaged", "after")
+		Want(t, "the messages", bodiesByOffset(s, "orders", 0), map[int64]string{0: "before", 2: "after"})
+		s.WantMetric(1, "gantry_losses_total")
+
+		kept, err := s.Disk.List("/data/broker/damaged")
+		Must(t, err)
+		path := "/data/broker/damaged/" + kept[0]
+		WantText(t, s.RunClusterCommand(0, "status"), "loss", "an acknowledged write", "1 message in queue 0", path)
+		content, err := disk.ReadFile(s.Disk, path)
+		Must(t, err)
+		WantText(t, string(content), "amaged")
 	})
 }
 

@@ -24,7 +24,7 @@ func TestANodeStartsOnAFullDiskAndFreesSpace(t *testing.T) {
 	t.Parallel()
 	for name, free := range map[string]func(*Node){
 		"by a delete":  func(s *Node) { s.DeleteTopic("bulk") },
-		"by retention": func(s *Node) { s.PutTopicWithRetention("bulk", "1s") },
+		"by retention": func(s *Node) { s.RunCommand(0, "topic", "update", "bulk", "--retention", "1s") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

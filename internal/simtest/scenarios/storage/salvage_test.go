@@ -219,7 +219,7 @@ func TestAllThatIsSoundOutlivesDamageAnywhereInTheUnappliedLog(t *testing.T) {
 }
 
 // maxRecordHeadBytes bounds what lies before a test message's body in its command.
-const maxRecordHeadBytes = 64
+const maxRecordHeadBytes = 100
 
 func salvageRound(t *testing.T, random *rand.Rand) {
 	type queue struct {
