@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"reflect"
 	"strings"
+	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -17,15 +18,32 @@ const openAPIPath = api.Prefix + "/openapi.json"
 // A server is the routes under [api.Prefix].
 type server struct {
 	Config
-	mux  checkedMux
-	huma huma.API
+	mux checkedMux
+	// described is set only on the server that [describe] makes, which answers no request.
+	described huma.API
 }
 
 func newServer(cfg Config) *server {
+	s := &server{Config: cfg, mux: checkedMux{http.NewServeMux(), cfg.Authenticator}}
+	s.addRoutes()
+	document := sync.OnceValue(func() *huma.OpenAPI { return describe(cfg) })
+	route(s, "GET /openapi.json", huma.Operation{Hidden: true}, func(context.Context, *struct{}) (any, error) {
+		return document(), nil
+	})
+	return s
+}
+
+// describe returns the OpenAPI document of all routes.
+func describe(cfg Config) *huma.OpenAPI {
+	s := &server{Config: cfg, described: newAPI(http.NewServeMux())}
+	s.addRoutes()
+	return s.described.OpenAPI()
+}
+
+func newAPI(mux *http.ServeMux) huma.API {
 	schemas := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
 	schemas.RegisterTypeAlias(reflect.TypeFor[huma.ErrorModel](), reflect.TypeFor[api.Error]())
-	s := &server{Config: cfg, mux: checkedMux{http.NewServeMux(), cfg.Authenticator}}
-	s.huma = humago.NewWithPrefix(s.mux, api.Prefix, huma.Config{
+	return humago.NewWithPrefix(mux, api.Prefix, huma.Config{
 		OpenAPI: &huma.OpenAPI{
 			Info: &huma.Info{Title: "Gantry", Version: "1"},
 			Components: &huma.Components{Schemas: schemas, SecuritySchemes: map[string]*huma.SecurityScheme{
@@ -37,6 +55,9 @@ func newServer(cfg Config) *server {
 		RejectUnknownQueryParameters: true,
 		Transformers:                 []huma.Transformer{convertHumaError},
 	})
+}
+
+func (s *server) addRoutes() {
 	s.topicRoutes()
 	s.messageRoutes()
 	s.lookupRoutes()
@@ -49,11 +70,7 @@ func newServer(cfg Config) *server {
 	s.retentionRoutes()
 	s.backupRoutes()
 	s.userRoutes()
-	route(s, "GET /openapi.json", huma.Operation{Hidden: true}, func(context.Context, *struct{}) (any, error) {
-		return s.huma.OpenAPI(), nil
-	})
 	s.planRoutes()
-	return s
 }
 
 // route serves a pattern such as "GET /topics/{topic}". What the handler returns is
@@ -64,7 +81,7 @@ func route[In, Out any](s *server, pattern string, op huma.Operation, handle fun
 	if op.Tags == nil {
 		op.Tags = []string{strings.Split(op.Path, "/")[1]}
 	}
-	huma.Register(s.huma, op, func(ctx context.Context, in *In) (*answer, error) {
+	serve := func(ctx context.Context, in *In) (*answer, error) {
 		out, err := handle(ctx, in)
 		if err == nil {
 			return &answer{out}, nil
@@ -74,7 +91,23 @@ func route[In, Out any](s *server, pattern string, op huma.Operation, handle fun
 			s.Logger.Error("an HTTP request failed", "route", pattern, "error", err)
 		}
 		return nil, e
+	}
+	s.add(op.Method+" "+api.Prefix+op.Path, func(to huma.API) { huma.Register(to, op, serve) })
+}
+
+// add registers a route at its first request, since its schemas take long to build and most routes are never called.
+// Each route has an API of its own, because an API's schemas must not change while a request reads them.
+func (s *server) add(pattern string, register func(huma.API)) {
+	if s.described != nil {
+		register(s.described)
+		return
+	}
+	handler := sync.OnceValue(func() http.Handler {
+		mux := http.NewServeMux()
+		register(newAPI(mux))
+		return mux
 	})
+	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handler().ServeHTTP(w, r) })
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
