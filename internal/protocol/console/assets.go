@@ -17,22 +17,20 @@ import (
 //go:embed templates static *.json
 var files embed.FS
 
-// parsedTemplates has each page's template by name, once it has been asked for.
-var parsedTemplates sync.Map
+// idleTemplates has a [*sync.Pool] for each page, by name. A request gives its template functions that know its
+// language and zone, so it needs one to itself. Parsing and escaping a template cost far more than running it.
+var idleTemplates sync.Map
 
-// templateOf returns a copy of a page's template, to which a request can add functions that know its
-// language and zone.
-func templateOf(name string) (*template.Template, error) {
-	t, known := parsedTemplates.Load(name)
-	if !known {
-		fresh, err := template.New(name).Funcs(new(request).funcs()).
+// templateOf returns a page's template, which is the caller's alone until it calls release.
+func templateOf(name string) (t *template.Template, release func(), err error) {
+	entry, _ := idleTemplates.LoadOrStore(name, new(sync.Pool))
+	pool := entry.(*sync.Pool)
+	t, found := pool.Get().(*template.Template)
+	if !found {
+		t, err = template.New(name).Funcs(new(request).funcs()).
 			ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name+".html")
-		if err != nil {
-			return nil, err
-		}
-		t, _ = parsedTemplates.LoadOrStore(name, fresh)
 	}
-	return t.(*template.Template).Clone()
+	return t, func() { pool.Put(t) }, err
 }
 
 // assetVersion changes with any of the static files, so a browser can keep them for good.

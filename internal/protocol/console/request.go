@@ -85,10 +85,11 @@ func (rq *request) show(p page) error {
 	p.ClusterName = rq.Catalog.ClusterName()
 	p.User = rq.by.User
 	p.Anonymous = rq.by.User == "" && rq.Authenticator.Enabled()
-	t, err := templateOf(p.Template)
+	t, release, err := templateOf(p.Template)
 	if err != nil {
 		return err
 	}
+	defer release()
 	var html bytes.Buffer
 	if err := t.Funcs(rq.funcs()).ExecuteTemplate(&html, "layout", p); err != nil {
 		return err

@@ -47,7 +47,7 @@ func TestTemplatesFindTheFieldsOfTheirPages(t *testing.T) {
 		r := httptest.NewRequest(http.MethodGet, "/", nil)
 		testkit.Must(t, r.ParseForm())
 		rq := &request{Config: &Config{Catalog: oneBroker{}, Now: time.Now}, preferences: preferencesOf(r), r: r}
-		tmpl, err := templateOf(name)
+		tmpl, _, err := templateOf(name)
 		testkit.Must(t, err)
 		var html strings.Builder
 		err = tmpl.Funcs(rq.funcs()).Funcs(map[string]any{"may": func(string, string) bool { return true }}).
