@@ -45,7 +45,7 @@ func TestPullConsumerPollsAndCommits(t *testing.T) {
 	s.PutTopic("orders", 1)
 	bodies := Numbered("order", 10)
 	goclient.Send(s.Server, "orders", 0, bodies...)
-	goclient.Subscribe(s.Server, Subscription{Group: "billing", Topic: "orders", Polls: true}).Expect(bodies...)
+	goclient.Subscribe(s.Server, Subscription{Group: "billing", Topic: "orders", Polls: true, CommitsOften: true}).Expect(bodies...)
 	Eventually(t, "the offset is committed", func() bool { return s.Committed("billing", "orders", 0) == 10 })
 }
 
@@ -54,7 +54,7 @@ func TestGroupGoesOnAtItsOffsetAfterARestart(t *testing.T) {
 	s := StartEmbedded(t)
 	s.PutTopic("orders", 1)
 	goclient.Send(s.Server, "orders", 0, "a", "b")
-	in := goclient.Consume(s.Server, "billing", "orders")
+	in := goclient.Subscribe(s.Server, Subscription{Group: "billing", Topic: "orders", CommitsOften: true})
 	in.Expect("a", "b")
 	Eventually(t, "the offset is committed", func() bool { return s.Committed("billing", "orders", 0) == 2 })
 
@@ -68,7 +68,7 @@ func TestPushConsumerGetsItsTagsAndCommitsPastTheRest(t *testing.T) {
 	s := StartNode(t)
 	s.PutTopic("orders", 1)
 	SendTags(s.Server, "Aa", "BB", "已付", "other", "Aa")
-	goclient.Subscribe(s.Server, Subscription{Group: "billing", Topic: "orders", Tags: "Aa || 已付"}).Expect("Aa", "已付", "Aa")
+	goclient.Subscribe(s.Server, Subscription{Group: "billing", Topic: "orders", Tags: "Aa || 已付", CommitsOften: true}).Expect("Aa", "已付", "Aa")
 	Eventually(t, "the offset is at the end", func() bool { return s.Committed("billing", "orders", 0) == 5 })
 }
 
@@ -180,25 +180,6 @@ func TestFourQueuesAreDividedAmongTheMembers(t *testing.T) {
 		in.ShutDown()
 	}
 	awaitShares(s.Server, "orders", 4, members[4:], 2, 2)
-}
-
-func TestResetRewindsARunningConsumer(t *testing.T) {
-	t.Parallel()
-	for name, broadcast := range map[string]bool{"clustering": false, "broadcasting": true} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := StartNode(t)
-			s.PutTopic("orders", 1)
-			goclient.Send(s.Server, "orders", 0, "a")
-			s.Advance(time.Second)
-			between := s.Now()
-			goclient.Send(s.Server, "orders", 0, "b", "c")
-			in := goclient.Subscribe(s.Server, Subscription{Group: "billing", Topic: "orders", Broadcast: broadcast, From: FromFirst})
-			in.Expect("a", "b", "c")
-			WantOK(t, s.Call(ResetRequest("billing", Fields{"timestamp": between.UnixMilli()})))
-			in.Expect("a", "b", "c", "b", "c") // at the client's next rebalance, 20 s after it started
-		})
-	}
 }
 
 func TestResetOfAnOfflineGroupIsStored(t *testing.T) {

@@ -228,3 +228,22 @@ func TestOperatorFollowsAMessageToTheDeadLettersAndBack(t *testing.T) {
 	billing.Expect("order", "order", "order")
 	shipping.Expect("order")
 }
+
+func TestResetRewindsARunningConsumer(t *testing.T) {
+	t.Parallel()
+	for name, broadcast := range map[string]bool{"clustering": false, "broadcasting": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := StartNode(t)
+			s.PutTopic("orders", 1)
+			goclient.Send(s.Server, "orders", 0, "a")
+			s.Advance(time.Second)
+			between := s.Now()
+			goclient.Send(s.Server, "orders", 0, "b", "c")
+			in := goclient.Subscribe(s.Server, Subscription{Group: "billing", Topic: "orders", Broadcast: broadcast, From: FromFirst})
+			in.Expect("a", "b", "c")
+			WantOK(t, s.Call(ResetRequest("billing", Fields{"timestamp": between.UnixMilli()})))
+			in.Expect("a", "b", "c", "b", "c") // at the client's next rebalance, 20 s after it started
+		})
+	}
+}

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"os"
 	"sync"
+	"time"
 
-	"github.com/apache/rocketmq-client-go/v2"
 	"github.com/apache/rocketmq-client-go/v2/consumer"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
@@ -49,9 +49,12 @@ func runConsumer(encoded string) error {
 		start = job.startPull
 	}
 	turn.Lock()
-	shutDown, err := start(deliver)
+	c, err := start(deliver)
 	if err != nil {
 		return err
+	}
+	if job.CommitsOften {
+		go commitOften(c)
 	}
 	if err := output.Encode(Delivery{}); err != nil {
 		return err
@@ -61,7 +64,20 @@ func runConsumer(encoded string) error {
 	for input, consumed := json.NewDecoder(os.Stdin), false; input.Decode(&consumed) == nil; {
 		verdicts <- consumed
 	}
-	return shutDown()
+	return c.Shutdown()
+}
+
+// A client is a push consumer or a pull consumer that has started.
+type client interface {
+	PersistConsumerOffset() error
+	Shutdown() error
+}
+
+// commitOften makes the call that the client's own timer makes, until the client is shut down.
+func commitOften(c client) {
+	for c.PersistConsumerOffset() == nil {
+		time.Sleep(100 * time.Millisecond)
+	}
 }
 
 var fromWhere = map[StartPosition]consumer.ConsumeFromWhere{
@@ -98,8 +114,8 @@ func (j *consumerJob) selector() consumer.MessageSelector {
 	return consumer.MessageSelector{Type: consumer.TAG, Expression: j.Tags}
 }
 
-func (j *consumerJob) startPush(deliver func(*primitive.MessageExt) consumer.ConsumeResult) (shutDown func() error, err error) {
-	c, err := rocketmq.NewPushConsumer(j.options()...)
+func (j *consumerJob) startPush(deliver func(*primitive.MessageExt) consumer.ConsumeResult) (client, error) {
+	c, err := consumer.NewPushConsumer(j.options()...)
 	if err != nil {
 		return nil, err
 	}
@@ -109,11 +125,11 @@ func (j *consumerJob) startPush(deliver func(*primitive.MessageExt) consumer.Con
 	if err != nil {
 		return nil, err
 	}
-	return c.Shutdown, c.Start()
+	return c, c.Start()
 }
 
-func (j *consumerJob) startPull(deliver func(*primitive.MessageExt) consumer.ConsumeResult) (shutDown func() error, err error) {
-	c, err := rocketmq.NewPullConsumer(j.options()...)
+func (j *consumerJob) startPull(deliver func(*primitive.MessageExt) consumer.ConsumeResult) (client, error) {
+	c, err := consumer.NewPullConsumer(j.options()...)
 	if err != nil {
 		return nil, err
 	}
@@ -131,5 +147,5 @@ func (j *consumerJob) startPull(deliver func(*primitive.MessageExt) consumer.Con
 			}
 		}
 	}()
-	return c.Shutdown, c.Start()
+	return c, c.Start()
 }

@@ -199,6 +199,7 @@ type Subscription struct {
 	Broadcast    bool
 	Orderly      bool
 	Polls        bool // a pull consumer, not a push consumer
+	CommitsOften bool // every 100 ms, where the client by itself first commits after 10 s
 	Namespace    string
 	Instance     string // the end of its client id; the default is a new one
 	Traced       bool

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/gantrymq/gantry/internal/protocol/rocketmq/registry"
@@ -199,21 +200,23 @@ func TestTheTemplateIsOfferedOnlyWhileApacheOffersIt(t *testing.T) {
 }
 
 func TestOnlyTheLeaderAnnouncesAndAForgetfulNameServerIsToldAgain(t *testing.T) {
-	f, own := newFixture(t, "", Topics{}, nil), Topics{"orders": open}
-	var leading atomic.Bool
-	var looks atomic.Int32
-	cfg := *f.server.cfg
-	cfg.Topics = func() Topics { return own }
-	cfg.Leading = func() bool { looks.Add(1); return leading.Load() }
-	cfg.HasSuccessor = func() bool { return false }
-	a := Start(cfg)
-	defer func() { testkit.Must(t, a.Close()) }()
-	testkit.Eventually(t, "it has looked twice", func() bool { return looks.Load() > 2 })
-	if !f.has("gantry-a", Topics{}) {
-		t.Fatal("a follower registered")
-	}
-	leading.Store(true)
-	testkit.Eventually(t, "it registers", func() bool { return f.has("gantry-a", own) })
-	f.edit(func() { f.holder, f.topics["gantry-a"] = "", Topics{} })
-	testkit.Eventually(t, "it registers again", func() bool { return f.has("gantry-a", own) })
+	synctest.Test(t, func(t *testing.T) {
+		f, own := newFixture(t, "", Topics{}, nil), Topics{"orders": open}
+		var leading atomic.Bool
+		var looks atomic.Int32
+		cfg := *f.server.cfg
+		cfg.Topics = func() Topics { return own }
+		cfg.Leading = func() bool { looks.Add(1); return leading.Load() }
+		cfg.HasSuccessor = func() bool { return false }
+		a := Start(cfg)
+		defer func() { testkit.Must(t, a.Close()) }()
+		testkit.Eventually(t, "it has looked twice", func() bool { return looks.Load() > 2 })
+		if !f.has("gantry-a", Topics{}) {
+			t.Fatal("a follower registered")
+		}
+		leading.Store(true)
+		testkit.Eventually(t, "it registers", func() bool { return f.has("gantry-a", own) })
+		f.edit(func() { f.holder, f.topics["gantry-a"] = "", Topics{} })
+		testkit.Eventually(t, "it registers again", func() bool { return f.has("gantry-a", own) })
+	})
 }
