@@ -13,3 +13,15 @@ step() {
   "$@"
   echo "<== $name: $((SECONDS - began)) s"
 }
+
+# side_by_side WAITING COMPUTING runs two commands at once, and fails if either does. The second has a low priority,
+# so that it makes no test of the first miss a deadline. The first's output comes last.
+side_by_side() (
+  output=$(mktemp)
+  (trap - INT && "$1") >"$output" 2>&1 &
+  waiting=$!
+  trap 'wait; cat "$output"; rm "$output"' EXIT
+  renice -n 10 -p "$BASHPID" >/dev/null
+  "$2"
+  wait "$waiting"
+)
