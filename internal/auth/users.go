@@ -2,8 +2,6 @@ package auth
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,8 +17,6 @@ import (
 const (
 	maxPatterns     = 10_000 // of one user
 	maxPatternBytes = 256
-	// FirstAdmin names the user whose password a node's settings can give.
-	FirstAdmin = "admin"
 )
 
 var (
@@ -152,27 +148,5 @@ func (az *Authorizer) DeleteUser(req catalog.Request, name string) (catalog.User
 			return nil, NoSuchUser(name)
 		}
 		return nil, nil
-	})
-}
-
-// CheckAdminPassword refuses what [Authorizer.LoadAdmin] would.
-func CheckAdminPassword(password string) error {
-	if err := checkPassword(password, minPasswordBytes); err != nil {
-		return fmt.Errorf("the first admin's password cannot be used: %w", err)
-	}
-	return nil
-}
-
-// LoadAdmin makes [FirstAdmin] an admin with a password, unless the same password was last
-// loaded. So it is also the way back in when every admin's password is lost.
-func (az *Authorizer) LoadAdmin(password string) error {
-	mark, err := json.Marshal(newPassword(password))
-	if err != nil {
-		return err
-	}
-	edit := az.put(FirstAdmin, Settings{Role: new(meta.Admin), Password: &password})
-	return az.cfg.Catalog.LoadUser(edit, string(mark), func(lastMark string) bool {
-		var last meta.Password
-		return json.Unmarshal([]byte(lastMark), &last) == nil && isPassword(&last, password)
 	})
 }

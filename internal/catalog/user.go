@@ -144,15 +144,3 @@ func describeUserChange(old, row *meta.User) string {
 	tokens(row.Tokens, old.Tokens, "added")
 	return strings.Join(changes, "; ")
 }
-
-// LoadUser makes an edit that the node's settings ask for, unless they asked for the same when
-// they were last loaded. So a later change outlasts a restart. mark is stored to identify
-// the settings, and same is given the mark that was stored last.
-func (c *Catalog) LoadUser(edit UserEdit, mark string, same func(lastMark string) bool) error {
-	key := "user:" + edit.Name
-	if last := lookup(c.state, c.state.loaded, key); last != nil && same(*last) {
-		return nil
-	}
-	_, err := c.editUsers(Request{By: meta.Origin{Via: meta.ViaFile}}, []UserEdit{edit}, c.state.loaded.put(key, &mark))
-	return err
-}

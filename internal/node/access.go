@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gantrymq/gantry/internal/auth"
+	"github.com/gantrymq/gantry/internal/node/datadir"
 )
 
 // mayHaveUsers reports whether the node could have users, as far as can be told before the catalog is read.
@@ -20,7 +21,17 @@ func (c *Config) errExposed() error {
 
 // loadFirstAdmin runs once the catalog has caught up. A node that is alone does not start without the users that
 // it needs. A node of a cluster rejects every client until it has them.
-func loadFirstAdmin(cfg *Config, authorizer *auth.Authorizer, alone bool) error {
+func loadFirstAdmin(cfg *Config, id datadir.Identity, authorizer *auth.Authorizer, alone bool) error {
+	if id.Joined || len(id.Founders) > 1 {
+		ignored, err := authorizer.JoinWithAdmin(cfg.AdminPassword)
+		if err != nil {
+			return fmt.Errorf("making the first admin: %w", err)
+		}
+		if ignored {
+			cfg.Logger.Warn("this node's admin password differs from the cluster's and is ignored, because joining changes no user; " +
+				"to reset the password of admin, give a node a new one and restart it")
+		}
+	}
 	if cfg.AdminPassword != "" {
 		if err := authorizer.LoadAdmin(cfg.AdminPassword); err != nil {
 			return fmt.Errorf("making the first admin: %w", err)

@@ -78,7 +78,7 @@ func (b *bootstrap) apply(c *catalog.Catalog, authorizer *auth.Authorizer, rules
 	if err := c.Prepare(); err != nil {
 		return err
 	}
-	if err := loadFirstAdmin(cfg, authorizer, alone); err != nil {
+	if err := loadFirstAdmin(cfg, id, authorizer, alone); err != nil {
 		return err
 	}
 	if cfg.PolicyFile == "" {
