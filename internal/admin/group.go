@@ -123,6 +123,9 @@ func (o *Operator) UpdateGroup(ctx context.Context, opts Options, name string, e
 	if !reflect.DeepEqual(r.Before, r.After) {
 		r.Action = catalog.UpdateGroup
 	}
+	if err == nil && req.DryRun == nil && !r.After.Consume {
+		r.Warnings = o.awaitPause(ctx, name)
+	}
 	return r, err
 }
 

@@ -78,7 +78,8 @@ func groupPauseCommand() *cobra.Command {
 		Use:   "pause NAME",
 		Short: "Stop giving messages to a group",
 		Long: `Stop giving messages to a group until 'gantry group resume'. Its consumers can
-keep running, and its offsets stay where they are.`,
+keep running, and its offsets stay where they are. The command returns once the
+group's Kafka consumers have given up their partitions, which takes a few seconds.`,
 		Example: "  gantry group pause billing",
 	})
 }

@@ -11,7 +11,7 @@ import (
 func TestAGroupIsPausedResetAndDeleted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := startBacklog(t)
-		s.wantOutput("group update billing --consume=false --skip-conflicts", "", "Updated group billing\n  may consume: yes -> no\n  skip conflicts: no -> yes\n")
+		s.wantOutput("group update billing --consume=false --skip-conflicts", "", "Updated group billing\n  paused: no -> yes\n  skip conflicts: no -> yes\n")
 		s.run(0, "group list", "", "billing        0    1", "orders  paused")
 		s.wantOutput("group reset billing --queue 3 --offset 1", "", `Reset group billing in topic orders: 0 messages to read again, 1 skipped
 

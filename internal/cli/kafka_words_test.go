@@ -38,6 +38,7 @@ func TestAGroupIsPausedAndResumed(t *testing.T) {
 		s.wantOutput("group pause billing --dry-run", "", "Would pause group billing\n")
 		s.wantOutput("group pause billing", "", "Paused group billing\n")
 		s.run(0, "group pause billing", "", "paused already")
+		s.run(0, "group describe billing", "", "Paused:          yes")
 		if strings.Contains(member.pull(), "hello") {
 			t.Error("a paused group got the message")
 		}

@@ -11,7 +11,7 @@ import (
 // Join waits for the rebalance that admits a member. Any refusal is in the result, and the error is the context's.
 // Topics that the caller may not subscribe to are left out of the member's, or they could not be shrunk while it stays.
 func (r *GroupRequest) Join(j coordinator.Join) (coordinator.Joined, error) {
-	joined := coordinator.Joined{Err: r.admitMember(j.Group)}
+	joined := coordinator.Joined{Err: r.admitMember(j.Identity)}
 	if joined.Err == nil {
 		j.Address = r.caller.Address
 		j.Topics = slices.DeleteFunc(j.Topics, func(topic string) bool { return !r.caller.May(auth.Subscribe, topic) })
@@ -27,14 +27,20 @@ func (r *GroupRequest) Join(j coordinator.Join) (coordinator.Joined, error) {
 	return joined, nil
 }
 
-func (r *GroupRequest) admitMember(group string) error {
-	if err := r.admitGroup(group); err != nil {
+// admitMember lets the members of a paused group finish a rebalance. A cooperative consumer whose join is refused
+// keeps fetching, so only [GroupRequest.Heartbeat] can stop it.
+func (r *GroupRequest) admitMember(id coordinator.Identity) error {
+	if err := r.admitGroup(id.Group); err != nil {
 		return err
 	}
-	if !r.svc.catalog.GroupSettings(group).Consume {
+	if r.isPaused(id.Group) && !r.groups.IsMember(id) {
 		return ErrGroupPaused
 	}
-	return r.groups.Claim(group)
+	return r.groups.Claim(id.Group)
+}
+
+func (r *GroupRequest) isPaused(group string) bool {
+	return !r.svc.catalog.GroupSettings(group).Consume
 }
 
 // Sync waits for a member's assignment. Any refusal is in the result, and the error is the context's.
@@ -54,9 +60,14 @@ func (r *GroupRequest) Sync(s coordinator.Sync) (coordinator.Synced, error) {
 	}
 }
 
-// Heartbeat keeps a member in its group.
+// Heartbeat keeps a member in its group. If the group is paused, the member is taken out instead, and the
+// answer makes it give up its partitions.
 func (r *GroupRequest) Heartbeat(id coordinator.Identity, generation int32) error {
 	err := r.checkGroup(auth.Join, id.Group)
+	if err == nil && r.isPaused(id.Group) && r.groups.IsMember(id) {
+		_ = r.groups.Leave(id) // it fails only if the member has just gone
+		r.groups.Publish(id.Group)
+	}
 	if err == nil {
 		err = r.groups.Heartbeat(id, generation)
 	}

@@ -65,13 +65,13 @@ func (c *Coordinator) run(ctx context.Context) {
 	}
 }
 
-// republish drops the groups that another broker now coordinates or that may no longer consume, and
-// publishes all of them. The brokers so learn that a dropped group has no members here.
+// republish drops the groups that another broker now coordinates, and publishes all of them. The brokers
+// so learn that a dropped group has no members here.
 func (c *Coordinator) republish() {
 	names := c.Groups()
 	coordinatorOf := c.service.Coordinators()
 	for _, name := range names {
-		if coordinatorOf(name) != c.service.localBroker || !c.service.catalog.GroupSettings(name).Consume {
+		if coordinatorOf(name) != c.service.localBroker {
 			c.Drop(name)
 		}
 	}

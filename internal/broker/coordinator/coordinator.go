@@ -112,6 +112,14 @@ func (c *Coordinator) findAndTouch(id Identity, generation int32) (*group, *memb
 	return g, m, nil
 }
 
+// IsMember reports whether an identity stands for a member of its group.
+func (c *Coordinator) IsMember(id Identity) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, _, err := c.find(id)
+	return err == nil
+}
+
 // Heartbeat keeps a member in its group, and tells it of a rebalance.
 func (c *Coordinator) Heartbeat(id Identity, generation int32) error {
 	c.mu.Lock()

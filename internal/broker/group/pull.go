@@ -135,7 +135,7 @@ func (s *Session) checkReadable(group string, t *store.Topic) error {
 	case !t.Readable:
 		return topics.NotReadable(t)
 	case !settings.Consume:
-		return refusal.NoPermission.Errorf("group %s may not consume: its consumeEnable is false", group)
+		return refusal.NoPermission.Errorf("group %s is paused: its consumeEnable is false", group)
 	case !settings.Broadcast && member != nil && member.Broadcast:
 		return refusal.NoPermission.Errorf("group %s may not broadcast: its consumeBroadcastEnable is false", group)
 	}

@@ -40,7 +40,7 @@ func queuesText(p api.Placement) string {
 // GroupFields lists a group's settings.
 func GroupFields(g *api.Group) []Field {
 	return []Field{
-		{"May consume", YesNo(g.Consume)}, {"May broadcast", YesNo(g.Broadcast)}, {"Notify members", YesNo(g.Notify)},
+		{"Paused", YesNo(!g.Consume)}, {"May broadcast", YesNo(g.Broadcast)}, {"Notify members", YesNo(g.Notify)},
 		{"Skip conflicts", YesNo(g.SkipConflicts)}, {"Retry queues", fmt.Sprint(g.RetryQueues)}, {"Max retries", fmt.Sprint(g.MaxRetries)},
 	}
 }

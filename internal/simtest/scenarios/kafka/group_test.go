@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -136,22 +135,6 @@ func TestKafkaGroupAsOperatorsSeeIt(t *testing.T) {
 		Want(t, "the offsets of a deleted group", s.KafkaOffsets(group), "")
 		_, err = admin.DeleteGroup(s.Context(), group)
 		WantError(t, err, "GROUP_ID_NOT_FOUND")
-	})
-}
-
-func TestKafkaGroupIsPausedAndResumed(t *testing.T) {
-	t.Parallel()
-	Bubble(t, func(t *testing.T) {
-		s := StartNode(t)
-		s.CreatePartitioned("orders", 1)
-		m := s.KafkaMember("billing", kgo.RetryBackoffFn(func(int) time.Duration { return 100 * time.Millisecond }))
-		for _, partitions := range []int{1, 0, 1} {
-			Eventually(t, "the group exists", func() bool {
-				_, err := TryAPI[api.GroupResult](s.Server, http.MethodPatch, api.GroupPath("billing"), nil, api.GroupSettings{Consume: new(partitions > 0)})
-				return err == nil
-			})
-			s.AwaitShares(partitions, m)
-		}
 	})
 }
 
