@@ -77,15 +77,17 @@ func (a *Admin) beginDrain(ctx context.Context, req catalog.Request, d Drain, r 
 	}
 	for name, u := range usage {
 		if u.Unknown != "" && !d.Force {
-			return refusal.Busy.Errorf("who reads the topics of %s is not known: %s", d.Broker, u.Unknown)
+			return refusal.Busy.Errorf("%s cannot be drained now, because it is not known who reads its topics: %s. "+
+				"If %[1]s is lost for good, add --force, which gives up its messages", d.Broker, u.Unknown)
 		}
 		// A forced drain goes ahead with unknown usage, or a broker that is lost could never be given up.
 		u.Unknown = ""
 		usage[name] = u
 	}
-	moved, err := a.catalog.BeginDrain(req, d.Broker, usage, plan.ResizeOptions{AcceptReorder: d.AcceptReorder, DropPartitions: d.DropPartitions})
+	opts := plan.ResizeOptions{Force: d.Force, AcceptReorder: d.AcceptReorder, DropPartitions: d.DropPartitions}
+	moved, err := a.catalog.BeginDrain(req, d.Broker, usage, opts)
 	if len(moved) > 0 {
-		r.Warnings = append(r.Warnings, "these topics are on no other broker, and get new queues on one: "+human.ListSome(moved))
+		r.Warnings = append(r.Warnings, "these topics are on no other broker, and get new queues on a broker that stays: "+human.ListSome(moved))
 	}
 	return err
 }

@@ -7,6 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/gantrymq/gantry/internal/node"
 	"github.com/gantrymq/gantry/internal/testkit"
 )
@@ -64,7 +66,23 @@ stock   all       2x2            0  0 B    -
 			s.run(0, line, "", "warning: a broker's share is left out: broker-b")
 		}
 		s.run(6, "cluster status", "", "warning: broker-b has no leader")
-		s.run(0, "cluster drain broker-b --force", "", "giving up whatever it holds", "Drained broker-b by force", "which is down")
+		s.run(0, "cluster drain broker-b --force", "", "giving up whatever it holds", "Drained broker-b by force", "and remove them:\n", "which is down")
+	})
+}
+
+func TestTheAdviceOnDrainingADeadBrokerCanBeFollowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, stopB := startTwoBrokers(t)
+		s.run(0, "topic create devices --queues 1 --ordered", "")
+		s.run(0, "topic create events --queues 1", "")
+		s.produce(&kgo.Record{Topic: "events"})
+		s.run(3, "cluster drain broker-b --drop-partitions", "", "until their groups have caught up", "broker-b --drop-partitions --accept-reorder")
+		stopB()
+		s.run(5, "cluster drain broker-b", "", "If broker-b is lost for good, add --force")
+		const advised = "cluster drain broker-b --force --drop-partitions --accept-reorder"
+		s.run(3, "cluster drain broker-b --force", "", "events. To go ahead, run gantry "+advised)
+		s.run(3, "cluster drain broker-b --force --drop-partitions", "", "devices. To go ahead, run gantry "+advised)
+		s.run(0, advised, "", "Drained broker-b by force")
 	})
 }
 
@@ -87,7 +105,7 @@ func TestADrainIsFollowedUntilItsNodesCanGo(t *testing.T) {
 		drain := s.start("cluster drain broker-b")
 		drain.await("Following it")
 		s.run(0, "group reset billing --to latest", "")
-		drain.wantEnd(0, "gantry cluster remove ")
+		drain.wantEnd(0, "while they still run:\n  gantry cluster remove ")
 		s.run(0, "cluster status", "", "drained", "remove its nodes")
 	})
 }

@@ -320,15 +320,27 @@ func (r *remote) followDrain(b api.Broker) (api.Broker, error) {
 	}
 }
 
+// adviseRemoval lists the nodes of a drained broker. Those that are down come first, since each removal needs
+// a live majority of the catalog's remaining voters.
 func (r *remote) adviseRemoval(broker string) {
-	r.Note("Take its nodes out of the clients' name server lists, and remove them while they still run:")
 	c, err := get[api.Cluster](r, "/cluster", nil)
+	var down, live []string
+	for _, n := range c.Nodes {
+		line := fmt.Sprintf("gantry cluster remove %s    # %s", n.ID, n.Address)
+		switch {
+		case n.Broker != broker || n.Leaving:
+		case n.Live:
+			live = append(live, line)
+		default:
+			down = append(down, line+", which is down")
+		}
+	}
+	r.Note("Take its nodes out of the clients' name server lists, and remove them%s:",
+		output.If(len(live) > 0 && len(down) == 0, " while they still run", ""))
 	if err != nil {
 		r.Note("  gantry cluster remove NODE")
 	}
-	for _, n := range c.Nodes {
-		if n.Broker == broker && !n.Leaving {
-			r.Note("  gantry cluster remove %s    # %s%s", n.ID, n.Address, output.If(n.Live, "", ", which is down"))
-		}
+	for _, line := range slices.Concat(down, live) {
+		r.Note("  %s", line)
 	}
 }

@@ -63,8 +63,8 @@ func (d *Drain) Topic(t *meta.Topic, usage Usage) (after *meta.Topic, moves bool
 // Kafka topics and the ordered topics among those planned.
 func (d *Drain) CheckAccepted(opts ResizeOptions) error {
 	if len(d.kafka) > 0 && !opts.DropPartitions {
-		return refusal.Denied.Errorf("%s holds partitions of topics that Kafka clients use, which do not expect any to vanish: %s. "+
-			"To go ahead, ask with gantry cluster drain and --drop-partitions", d.broker, human.ListSome(d.kafka))
+		return refusal.Denied.Errorf("%s holds partitions of topics that Kafka clients use, and those clients do not expect a partition "+
+			"to vanish: %s. To go ahead, run %s", d.broker, human.ListSome(d.kafka), d.command(opts))
 	}
 	if len(d.kafka) > 0 {
 		if err := d.view.Version.Require(meta.Version2, "draining a broker that has Kafka partitions"); err != nil {
@@ -72,11 +72,29 @@ func (d *Drain) CheckAccepted(opts ResizeOptions) error {
 		}
 	}
 	if len(d.ordered) > 0 && !opts.AcceptReorder {
-		return refusal.Denied.Errorf("%s holds ordered topics, whose keys would move to other brokers: %s. "+
-			"Pause their producers until their groups have caught up, and use gantry cluster drain %s --accept-reorder",
-			d.broker, human.ListSome(d.ordered), d.broker)
+		advice := "Pause their producers until their groups have caught up, and then run"
+		if opts.Force { // no group catches up with messages that are given up
+			advice = "To go ahead, run"
+		}
+		return refusal.Denied.Errorf("%s holds ordered topics, whose keys would move to other brokers: %s. %s %s",
+			d.broker, human.ListSome(d.ordered), advice, d.command(opts))
 	}
 	return nil
+}
+
+// command returns the command line that accepts all that the drain does.
+func (d *Drain) command(opts ResizeOptions) string {
+	line := "gantry cluster drain " + d.broker
+	if opts.Force {
+		line += " --force"
+	}
+	if len(d.kafka) > 0 {
+		line += " --drop-partitions"
+	}
+	if len(d.ordered) > 0 {
+		line += " --accept-reorder"
+	}
+	return line
 }
 
 // A Handover is what a drained broker reports of one topic, so that its partitions can continue elsewhere.
@@ -87,7 +105,7 @@ type Handover struct {
 
 // WithPartitionsMoved returns a topic without a drained broker. Each of its partitions that would
 // be left unassigned gets a new queue on a broker that stays, whose offsets continue from the old queue's end.
-// Only the read count rises there, so RocketMQ's producers keep tsuccessor route.
+// Only the read count rises there, so RocketMQ's producers keep their route.
 func WithPartitionsMoved(v View, t *meta.Topic, drained string, from Handover) *meta.Topic {
 	rest := t.WithoutBroker(drained)
 	if !t.Kafka || v.Version < meta.Version2 {
