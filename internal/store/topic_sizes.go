@@ -63,12 +63,14 @@ type queueHead struct {
 //
 // A message that was dropped from one queue still counts if it lies in a later segment than the topic's oldest
 // live message. No rewrite gives its space back until then either.
-func (s *Store) TopicSizes() TopicSizes {
-	m := &s.sizeMeter
+func (s *Store) TopicSizes() TopicSizes { return s.sizeMeter.latest(s.measureSizes) }
+
+// latest starts a measurement unless one is under way or can be reused, and waits for it up to sizesWait.
+func (m *sizeMeter) latest(measure func(context.Context) (TopicSizes, error)) TopicSizes {
 	m.mu.Lock()
 	if m.running == nil && !time.Now().Before(m.reuseUntil) && m.tasks.Context().Err() == nil {
 		m.running = make(chan struct{})
-		m.tasks.Go(s.refreshSizes)
+		m.tasks.Go(func(ctx context.Context) { m.refresh(ctx, measure) })
 	}
 	running := m.running
 	m.mu.Unlock()
@@ -86,9 +88,9 @@ func (s *Store) TopicSizes() TopicSizes {
 	return m.sizes
 }
 
-func (s *Store) refreshSizes(ctx context.Context) {
-	m, began := &s.sizeMeter, time.Now()
-	sizes, err := s.measureSizes(ctx)
+func (m *sizeMeter) refresh(ctx context.Context, measure func(context.Context) (TopicSizes, error)) {
+	began := time.Now()
+	sizes, err := measure(ctx)
 	if err != nil && ctx.Err() == nil {
 		m.log.Warn("cannot measure the topics' sizes", "error", err)
 	}
