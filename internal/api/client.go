@@ -96,10 +96,13 @@ func (c *Client) ownTransport() *http.Transport {
 }
 
 // An UnknownOutcomeError means that a request for a change was sent, and no answer came.
-type UnknownOutcomeError struct{ Err error }
+type UnknownOutcomeError struct {
+	Err       error
+	CheckWith string // the command that shows whether the change was made
+}
 
 func (e *UnknownOutcomeError) Error() string {
-	return fmt.Sprintf("no answer came (%v), so the change may or may not have been made; 'gantry audit' shows which", e.Err)
+	return fmt.Sprintf("no answer came (%v), so the change may or may not have been made; '%s' shows which", e.Err, e.CheckWith)
 }
 
 func (e *UnknownOutcomeError) Unwrap() error { return e.Err }
@@ -179,7 +182,7 @@ func (c *Client) attempt(req *http.Request, answer any, limitConnect bool) (conn
 		err = wrapper.Err // without the URL that Do adds
 	}
 	if err != nil && changes(req) && (sent.Load() && wentSilent(limited, err) || gatewayGaveUp(resp, err)) {
-		return true, &UnknownOutcomeError{err}
+		return true, &UnknownOutcomeError{Err: err, CheckWith: "gantry audit"}
 	}
 	return hasConn.Load(), explain(ctx, req, err)
 }

@@ -15,6 +15,7 @@ const (
 	ExitBadFile     = 4
 	ExitUnavailable = 5
 	ExitNodeDown    = 6
+	ExitPartlySent  = 7
 )
 
 // An exitError is an error with the status that the process exits with.
@@ -51,6 +52,8 @@ func blameFile(err error) error {
 func remoteExitStatus(err error) int {
 	answer, answered := errors.AsType[*api.Error](err)
 	switch {
+	case errors.As(err, new(partialSendError)):
+		return ExitPartlySent
 	case errors.As(err, new(badFileError)):
 		return ExitBadFile
 	case answered && answer.Code == api.CodeBusy, errors.As(err, new(*api.NoAnswerError)):

@@ -89,7 +89,7 @@ func parseNonEmpty(text string) (string, error) {
 }
 
 func (r *remote) sayMessage(m api.Message) {
-	r.ShowLine(m, "%s", output.JoinNonEmpty("  ", exactTimeText(m.StoredAt), m.Topic, r.locationText(m.Receipt, m.Position),
+	r.ShowLine(exportOf(m), "%s", output.JoinNonEmpty("  ", exactTimeText(m.StoredAt), m.Topic, r.locationText(m.Receipt, m.Position),
 		output.JoinNonEmpty(" ", labelled("id", m.ID), labelsText(m)), bodyText(m)))
 }
 

@@ -101,6 +101,9 @@ func serversOf(cmd *cobra.Command) (list string, trusted *tls.Config, err error)
 // explainError rewords an error for the terminal, with a line for each of several broken policy rules. With -o
 // json, an API error is also printed as the node sent it.
 func explainError(p *output.Printer, err error) error {
+	if partial, ok := errors.AsType[partialSendError](err); ok {
+		return fmt.Errorf("%w\n%s", explainError(p, partial.cause), partial.summary())
+	}
 	if refused, ok := errors.AsType[*api.Error](err); ok {
 		if p.JSON {
 			p.PrintJSON(refused)

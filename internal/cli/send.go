@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -34,7 +33,10 @@ Java producer does, by murmur2. The default is rocketmq, except for a topic whos
 name only Kafka clients can use, such as orders.v1.
 
 With --input json, each line of standard input or of --file is a message as
-'gantry tail -o json' prints it, and is sent with its key, tag, headers and body.`,
+'gantry tail -o json' prints it, and is sent with its key, tag, headers and body.
+
+If a line fails after others were stored, the command says which lines were stored,
+and exits with 7.`,
 		Example: `  gantry send orders '{"id": 1042}' --key 1042 --tag paid --header source=cli
   gantry send reminders pay-1042 --delay 30m
   gantry send orders --file order.bin
@@ -84,7 +86,8 @@ With --input json, each line of standard input or of --file is a message as
 		case *file != "":
 			return r.withInput(*file, func(in io.Reader) error { return r.sendFile(*file, in, send) })
 		}
-		return r.sendLines(r.stdin, maxBodyBytes, r.warnIfExported(send))
+		r.noteIfTerminal(r.stdin)
+		return r.sendLines(lineInput{r.stdin, maxBodyBytes, func(line []byte) bool { return len(line) == 0 }}, r.warnIfExported(send))
 	})
 }
 
@@ -99,6 +102,9 @@ func withBody(m api.NewMessage, body []byte) api.NewMessage {
 
 func (r *remote) send(topic string, m api.NewMessage) error {
 	receipt, err := api.Call[api.Receipt](r.ctx, r.client, http.MethodPost, api.TopicPath(topic)+"/messages", nil, m)
+	if unknown, ok := errors.AsType[*api.UnknownOutcomeError](err); ok {
+		unknown.CheckWith = "gantry tail " + topic // the audit log has no sends
+	}
 	if err == nil {
 		place := output.If(receipt.Waiting == nil, fmt.Sprint("offset ", receipt.Offset), "waiting "+waitingText(receipt.Waiting))
 		r.ShowLine(receipt, "Sent to %s, queue %d, %s, with id %s", topic+r.ifNamesBrokers(" on "+receipt.Broker), receipt.Queue, place, receipt.ID)
@@ -125,32 +131,7 @@ func (r *remote) sendFile(path string, in io.Reader, send func([]byte) error) er
 		return err
 	}
 	if len(body) > maxBodyBytes {
-		return fmt.Errorf("%s has more than %d bytes, which no node takes", path, maxBodyBytes)
+		return badFileError{fmt.Errorf("%s has more than %d bytes, which no node accepts", path, maxBodyBytes)}
 	}
 	return send(body)
-}
-
-func (r *remote) sendLines(in io.Reader, maxLineBytes int, send func([]byte) error) error {
-	if isTerminal(in) {
-		r.Note("Each line is a message; Ctrl-D ends.")
-	}
-	lines, sent := bufio.NewScanner(in), 0
-	lines.Buffer(nil, maxLineBytes)
-	for n := 1; ; n++ {
-		more, err := readInterruptibly(r.ctx, func() (bool, error) { return lines.Scan(), lines.Err() })
-		// After a read error, the scanner still returns the part of a line that it has.
-		if more && err == nil && len(lines.Bytes()) > 0 {
-			err, sent = send(lines.Bytes()), sent+1
-		}
-		switch {
-		case errors.Is(err, bufio.ErrTooLong):
-			return fmt.Errorf("line %d has more than %d bytes, which no node takes", n, maxLineBytes)
-		case err != nil:
-			return fmt.Errorf("line %d: %w", n, err)
-		case !more && sent == 0:
-			return errors.New("nothing was sent: give a body, or lines on standard input")
-		case !more:
-			return nil
-		}
-	}
 }

@@ -7,8 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
+	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/gantrymq/gantry/internal/api"
 	"github.com/gantrymq/gantry/internal/message"
@@ -17,48 +22,126 @@ import (
 // maxExportedLineBytes has room for a body whose every byte is escaped, as in \u0000.
 const maxExportedLineBytes = 6*maxBodyBytes + 1<<20
 
+// exportOf returns a message as it is printed on a line of JSON. A tombstone gets an explicit "body": null, so that
+// it differs from a line whose body was left out by mistake.
+func exportOf(m api.Message) any {
+	if m.Body != nil || m.BodyBase64 != nil {
+		return m
+	}
+	return struct {
+		api.Message
+		Body *string `json:"body"`
+	}{Message: m}
+}
+
 // sendExported sends the lines that "gantry tail -o json" printed, in order, and stops at the first that fails. The
 // flags of the command are in common.
 func (r *remote) sendExported(topic string, common api.NewMessage, path string, sameQueues bool) error {
-	return r.withInput(cmp.Or(path, "-"), func(in io.Reader) error {
-		return r.sendLines(in, maxExportedLineBytes, func(line []byte) error {
-			exported, err := parseExported(line)
+	withMessage := func(use func(api.NewMessage) error) func([]byte) error {
+		return func(line []byte) error {
+			exported, err := parseExported(line, sameQueues)
 			if err != nil {
 				return badFileError{err}
 			}
 			m := resendable(exported, common)
 			if sameQueues {
-				m.Broker = cmp.Or(m.Broker, exported.Broker)
-				m.Queue = &exported.Queue
+				m.Broker, m.Queue = cmp.Or(m.Broker, exported.Broker), &exported.Queue
 			}
-			return r.send(topic, m)
-		})
+			return use(m)
+		}
+	}
+	return r.withInput(cmp.Or(path, "-"), func(in io.Reader) error {
+		if err := r.checkExportedFile(in, withMessage(func(api.NewMessage) error { return nil })); err != nil {
+			return err
+		}
+		r.noteIfTerminal(in)
+		return r.sendLines(exportedLines(in), withMessage(func(m api.NewMessage) error { return r.send(topic, m) }))
 	})
 }
 
-// parseExported is strict, so that a file of other JSON is not sent as empty messages.
-func parseExported(line []byte) (m api.Message, err error) {
-	if !utf8.Valid(line) {
-		return m, errors.New("it is not UTF-8; binary data goes in bodyBase64, keyBase64 or valueBase64")
+// exportedLines honours a byte order mark, which Windows PowerShell writes when it redirects output.
+func exportedLines(in io.Reader) lineInput {
+	text := transform.NewReader(in, unicode.BOMOverride(transform.Nop))
+	return lineInput{text, maxExportedLineBytes, func(line []byte) bool { return len(bytes.TrimSpace(line)) == 0 }}
+}
+
+// checkExportedFile checks every line of an input that can be read twice, so that a bad line leaves nothing half loaded.
+func (r *remote) checkExportedFile(in io.Reader, check func(line []byte) error) error {
+	file, ok := in.(*os.File)
+	if !ok {
+		return nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(line))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&m); err != nil {
-		return m, fmt.Errorf("it is not a message as 'gantry tail -o json' prints it: %w", err)
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	start, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	if _, _, err := r.eachLine(exportedLines(io.NewSectionReader(file, start, info.Size()-start)), check); err != nil {
+		return fmt.Errorf("%w\nNothing was sent", err)
+	}
+	return nil
+}
+
+// An exportedLine tells a field that is absent from one that is null or zero.
+type exportedLine struct {
+	api.Message
+	Body  json.RawMessage `json:"body"`
+	Queue *int32          `json:"queue"`
+}
+
+// parseExported is strict, so that a file of other JSON is not sent as empty messages or as tombstones.
+func parseExported(line []byte, needsQueue bool) (m api.Message, _ error) {
+	parsed, err := decodeExported(line)
+	if err != nil {
+		return m, err
+	}
+	m = parsed.Message
+	if parsed.Queue != nil {
+		m.Queue = *parsed.Queue
+	}
+	if parsed.Body != nil && json.Unmarshal(parsed.Body, &m.Body) != nil {
+		return m, errors.New("its body is not a string; to send JSON as the body, put it in a string")
 	}
 	switch {
-	case len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0:
-		return m, errors.New("there is more after the message; put each message on its own line")
 	case m.Body != nil && m.BodyBase64 != nil:
 		return m, errors.New("it has both body and bodyBase64")
 	case m.Key != nil && m.KeyBase64 != nil:
 		return m, errors.New("it has both key and keyBase64")
-	case m.Body == nil && m.BodyBase64 == nil && m.StoredAt.IsZero(): // an exported tombstone has no body either
-		return m, errors.New("it has neither body nor bodyBase64")
+	case parsed.Body == nil && m.BodyBase64 == nil:
+		return m, errors.New(`it has neither body nor bodyBase64; for a tombstone, write "body": null`)
 	case m.Compression != "":
 		return m, fmt.Errorf("its body is still compressed with %s: %s", m.Compression, m.BodyError)
+	case needsQueue && parsed.Queue == nil:
+		return m, errors.New("it has no queue, which --same-queues needs")
 	}
 	return m, nil
+}
+
+func decodeExported(line []byte) (parsed exportedLine, _ error) {
+	if !utf8.Valid(line) {
+		return parsed, errors.New("it is not UTF-8; binary data goes in bodyBase64, keyBase64 or valueBase64")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(line))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&parsed)
+	mistyped, _ := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case bytes.HasPrefix(bytes.TrimSpace(line), []byte("[")):
+		return parsed, errors.New("it starts an array; put each message on its own line, as jq -c '.[]' does")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return parsed, errors.New("it ends in the middle of a message; put each message whole on one line, as jq -c does")
+	case mistyped != nil && mistyped.Field != "":
+		name := mistyped.Field[strings.LastIndex(mistyped.Field, ".")+1:]
+		return parsed, fmt.Errorf("its field %q cannot be a JSON %s; see what 'gantry tail -o json' prints", name, mistyped.Value)
+	case err != nil:
+		return parsed, fmt.Errorf("it is not a message as 'gantry tail -o json' prints it: %w", err)
+	case len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0:
+		return parsed, errors.New("there is more after the message; put each message on its own line")
+	}
+	return parsed, nil
 }
 
 // resendable returns a request for a copy of a message. The copy lacks the headers that are reserved for the broker
@@ -85,7 +168,7 @@ func (r *remote) warnIfExported(send func([]byte) error) func([]byte) error {
 	first := true
 	return func(line []byte) error {
 		if first {
-			if m, err := parseExported(line); err == nil && !m.StoredAt.IsZero() {
+			if m, err := parseExported(line, false); err == nil && !m.StoredAt.IsZero() {
 				r.Warn("each line is sent whole as a body; to load what 'gantry tail -o json' printed, add --input json")
 			}
 		}

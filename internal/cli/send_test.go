@@ -5,14 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/gantrymq/gantry/internal/api"
 	"github.com/gantrymq/gantry/internal/cli"
@@ -124,17 +130,26 @@ func TestABadExportedLineIsNamed(t *testing.T) {
 		s := startOrders(t)
 		const good = `{"body":"a","headers":[{"name":"DELAY","value":"3"}]}` + "\n\n"
 		for line, cause := range map[string]string{
-			`hello`:                            "invalid character",
-			`{"order":1}`:                      `unknown field "order"`,
-			`{"bodyBase64":"?"}`:               "base64",
-			`{"key":"k"}`:                      "neither body nor bodyBase64",
-			`{"body":"a"} {"body":"b"}`:        "more after the message",
-			`{"body":"a","bodyBase64":"YQ=="}`: "both body and bodyBase64",
-			`{"body":"a","compression":"lz4"}`: "still compressed",
-			"{\"body\":\"\xff\"}":              "not UTF-8",
+			`{"key":"k","storedAt":"2030-01-31T09:00:00Z"}`: `for a tombstone, write "body": null`,
+			`{"bodyBase64":null}`:                           "neither body nor bodyBase64",
+			`{"body":{"id":1}}`:                             "body is not a string",
+			`{"body":"a","key":7}`:                          `"key" cannot be a JSON number`,
+			`[{"body":"a"}]`:                                "jq -c '.[]'",
+			"{\n\"body\":\"a\"\n}":                          "whole on one line",
+			`hello`:                                         "invalid character",
+			`{"order":1}`:                                   `unknown field "order"`,
+			`{"bodyBase64":"?"}`:                            "base64",
+			`{"key":"k"}`:                                   "neither body nor bodyBase64",
+			`{"body":"a"} {"body":"b"}`:                     "more after the message",
+			`{"body":"a","bodyBase64":"YQ=="}`:              "both body and bodyBase64",
+			`{"body":"a","compression":"lz4"}`:              "still compressed",
+			"{\"body\":\"\xff\"}":                           "not UTF-8",
 		} {
-			s.run(4, "send orders --input json", good+line, "Sent to orders", "line 3: ", cause)
+			s.run(4, "send orders --input json", line, "line 1: ", cause)
+			s.run(4, "send orders --input json --file "+savedAs(t, "bad.jsonl", good+line), "", "line 3: ", cause, "Nothing was sent")
 		}
+		s.run(4, "send orders --input json --same-queues", `{"body":"a","queue":null}`, "line 1: it has no queue")
+		s.run(0, "tail orders --no-follow", "", "There are no such messages")
 		s.run(3, "send orders --input json", `{"body":"a","key":"\u0001"}`, "line 1: ", "the byte 1 or 2")
 		s.run(1, "send orders --input json --key k", good, "come from each line")
 	})
@@ -146,9 +161,92 @@ func TestALineThatAReadErrorCutsShortIsNotSent(t *testing.T) {
 		in := io.MultiReader(strings.NewReader("pay 1000\npay 10"), iotest.ErrReader(errors.New("the disk failed")))
 		var errs strings.Builder
 		status := cli.Run(s.Context(), []string{"send", "orders", "--server", s.HTTPAddr}, cli.Streams{In: in, Out: io.Discard, Err: &errs})
-		if sent := len(s.exported("orders")); sent != 1 || status != cli.ExitFailed {
-			t.Errorf("it sent %d messages and exited with %d, want 1 and 1", sent, status)
+		if sent := len(s.exported("orders")); sent != 1 || status != cli.ExitPartlySent {
+			t.Errorf("it sent %d messages and exited with %d, want 1 and 7", sent, status)
 		}
 		testkit.WantError(t, errors.New(errs.String()), "line 2: the disk failed")
+	})
+}
+
+func TestOnlyAnExplicitNullIsATombstone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := startOrders(t)
+		s.run(0, "send orders --input json --queue 0", `{"body":null}
+{"body":""}
+{"body":null,"bodyBase64":"YQ=="}`)
+		var got [][]byte
+		for _, m := range s.exported("orders") {
+			got = append(got, api.Bytes(m.Body, m.BodyBase64))
+		}
+		if want := [][]byte{nil, {}, []byte("a")}; !reflect.DeepEqual(got, want) {
+			t.Errorf("the bodies are %#v, want %#v", got, want)
+		}
+		s.run(0, "tail orders --from earliest --count 1 -o json", "", `"body":null`)
+	})
+}
+
+func TestAnExportThatWindowsSavedIsLoaded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := startOrders(t)
+		const text = "{\"body\":\"订单\"}\r\n \t\r\n"
+		for _, saved := range []encoding.Encoding{unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)} {
+			content, err := saved.NewEncoder().String(text)
+			testkit.Must(t, err)
+			s.run(0, "send orders --input json --file "+savedAs(t, "export.jsonl", content), "")
+		}
+		if got := s.exported("orders"); len(got) != 2 || *got[0].Body != "订单" || *got[1].Body != "订单" {
+			t.Errorf("it loaded %+v", got)
+		}
+	})
+}
+
+// A hook is an empty part of an input, which runs when the command reads that far.
+type hook func()
+
+func (h hook) Read([]byte) (int, error) {
+	h()
+	return 0, io.EOF
+}
+
+func TestASendThatFailsHalfwaySaysWhichLinesWereStored(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := startOrders(t)
+		s.run(7, "send orders --input json", `{"body":"a"}`+"\nb\n", "line 2: it is not a message", "Line 1 was stored. Nothing from line 2 on")
+		s.run(7, "send orders --input json", "{\"body\":\"a\"}\n"+`{"body":"a","key":"\u0001"}`, "line 2: ", "Line 1 was stored")
+
+		stop := hook(func() {
+			s.Stop()
+			synctest.Wait() // until the client has seen its connection close
+		})
+		in := io.MultiReader(strings.NewReader("a\n\nb\n"), stop, strings.NewReader("c\nd\n"))
+		var errs strings.Builder
+		status := cli.Run(s.Context(), []string{"send", "orders", "--server", s.HTTPAddr}, cli.Streams{In: in, Out: io.Discard, Err: &errs})
+		if status != cli.ExitPartlySent {
+			t.Errorf("it exited with %d, want 7", status)
+		}
+		testkit.WantError(t, errors.New(errs.String()), "line 4: no Gantry node answers", "Lines 1 to 3 were stored, as 2 messages. Nothing from line 4 on")
+		s.run(5, "send orders", "c\nd\n", "line 1: no Gantry node answers")
+	})
+}
+
+func TestALineWithNoAnswerMayHaveBeenStored(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		live := startOrders(t)
+		listener, err := live.Sim.Client.Listen(netip.MustParseAddrPort("127.0.0.1:0"))
+		testkit.Must(t, err)
+		var sends atomic.Int32
+		gateway := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			if r.Method == http.MethodPost && sends.Add(1) > 1 {
+				http.Error(w, "the upstream server did not answer", http.StatusGatewayTimeout)
+				return
+			}
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, "{}")
+		})}}
+		gateway.Start()
+		defer gateway.Close()
+		live.through(gateway.URL).run(7, "send orders", "a\nb\nc\n",
+			"'gantry tail orders' shows which", "Line 1 was stored. Line 2 may have been stored, and no later line was.")
 	})
 }

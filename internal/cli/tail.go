@@ -89,7 +89,7 @@ func (t *tail) run(r *remote, topic string, query url.Values) error {
 			return err
 		}
 		for _, m := range read.Items {
-			r.ShowLine(m, "%s", t.line(m, r.locationText(m.Receipt, m.Position)))
+			r.ShowLine(exportOf(m), "%s", t.line(m, r.locationText(m.Receipt, m.Position)))
 		}
 		if len(read.Items) == 0 && first {
 			r.Note("%s", output.If(t.stopAtEnd, "There are no such messages.", "Waiting for messages; Ctrl-C stops."))
