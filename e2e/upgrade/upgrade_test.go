@@ -177,7 +177,7 @@ func TestUpgradeNodeByNode(t *testing.T) {
 		Eventually(t, "the version is raised", func() bool { return version(n) == datadir.LatestFormat })
 		n.WantAll(ledgers...)
 	}
-	Want(t, "the upgrades in the audit trail", len(other.Upgrades()), 1)
+	Want(t, "the upgrades in the audit log", len(other.Upgrades()), 1)
 	WantText(t, other.RunCommand(0, "retention", "show"), "30d")
 	for _, n := range all {
 		Want(t, n.host+" met a command that it did not know", strings.Contains(n.Log.String(), "a newer Gantry wrote it"), false)

@@ -47,7 +47,7 @@ rules:
 
   # Protected topics are those labelled so, and all that start with payment_.
   # They cannot be deleted, purged or shrunk. The rules look at the old topic, so
-  # taking the label off is a step of its own, which the audit trail shows.
+  # taking the label off is a step of its own, which the audit log shows.
   - name: protected-topics
     operations: [delete]
     when: old.name.startsWith("payment_") || ("protected" in old.labels && old.labels["protected"] == "true")

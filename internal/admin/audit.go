@@ -57,7 +57,7 @@ func (o *Operator) Audit(q AuditQuery) (p Page[*catalog.Event], err error) {
 	}
 	var after, mark, last auditPosition
 	if _, err := fmt.Sscanf(q.Cursor, auditCursorFormat, &after.millis, &after.revision, &after.tieBreak); err != nil && q.Cursor != "" {
-		return p, refusal.Invalid.Errorf("%.80q is not a cursor of the audit trail", q.Cursor)
+		return p, refusal.Invalid.Errorf("%.80q is not a cursor of the audit log", q.Cursor)
 	}
 	for _, e := range o.view().auditLog(o.catalog.Audit()) {
 		mark.tieBreak++

@@ -136,7 +136,7 @@ func (a *Admin) purgeTopic(req catalog.Request, name string, ends logEnds) (r Re
 		waiting += held.Value.Waiting
 	}
 	if waiting > 0 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("timers and half messages stay, since they are in no queue yet (waiting: %d)", waiting))
+		r.Warnings = append(r.Warnings, fmt.Sprintf("delayed and half messages stay, since they are in no queue yet (waiting: %d)", waiting))
 	}
 	return r, nil
 }

@@ -70,8 +70,8 @@ const (
 
 // Waiting is why a message is in no queue yet.
 type Waiting struct {
-	For    string    `json:"for" doc:"time for a timer or a retry, or decision for a transaction's half message."`
-	Until  time.Time `json:"until" doc:"When a timer is delivered, or a half message's producer is next asked."`
+	For    string    `json:"for" doc:"time for a delayed message or a retry, or decision for a transaction's half message."`
+	Until  time.Time `json:"until" doc:"When a delayed message is delivered, or a half message's producer is next asked."`
 	Checks *int32    `json:"checks,omitempty" doc:"How often a half message's producer has been asked."`
 }
 

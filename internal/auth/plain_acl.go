@@ -162,7 +162,7 @@ func (acl *plainACL) noteRestrictions(a *plainAccount) {
 		group, isDeadLetters := strings.CutPrefix(name, meta.DeadLetterPrefix)
 		switch perm := a.topics.of[name]; {
 		case isDeadLetters && !perm.sub && a.groups.permOf(group).sub:
-			restrict("%.128s may not read %.127s, which goes with the right to its group", a.name, name)
+			restrict("%.128s may not read %.127s, which goes with the permission for its group", a.name, name)
 		case name == meta.TraceTopic && !perm.pub:
 			restrict("%.128s may not publish to %s, where any publisher or subscriber can", a.name, name)
 		}
@@ -177,7 +177,7 @@ func (acl *plainACL) takeGroupTopics(a *plainAccount) {
 		if meta.KindOf(name) == meta.RetryTopic && !a.topics.of[name].sub {
 			a.groups.set(group, plainPerm{})
 		} else if ofGroup {
-			acl.warnings = append(acl.warnings, a.at.Errorf("%.127s is left out: it goes with the rights to the group %.120s", name, group).Error())
+			acl.warnings = append(acl.warnings, a.at.Errorf("%.127s is left out: it goes with the permissions for the group %.120s", name, group).Error())
 		}
 		return ofGroup
 	})

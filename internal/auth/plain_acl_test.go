@@ -59,7 +59,7 @@ func TestABadFileImportsNobodyAndQuotesNoSecret(t *testing.T) {
 			adminAccount + "- {accessKey: root, secretKey: hunter2-again}\n":                         "root is there twice",
 			adminAccount + "- {accessKey: app, secretKey: hunter2-x, topicPerms: [orders=pub]}\n":    `"pub" is not one of`,
 			adminAccount + "- {accessKey: app, secretKey: hunter2-x, topicPerms: ['ord*=PUB']}\n":    "Apache has no patterns",
-			adminAccount + "- {accessKey: anonymous, secretKey: hunter2-x, defaultTopicPerm: PUB}\n": "rights only",
+			adminAccount + "- {accessKey: anonymous, secretKey: hunter2-x, defaultTopicPerm: PUB}\n": "permissions only",
 			"accounts: [{accessKey: app, secretKey: hunter2-of-app}]":                                "must be an admin",
 		} {
 			_, _, err := az.ImportUsers(byAdmin, "acl.yml", []byte(file), false)

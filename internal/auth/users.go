@@ -21,7 +21,7 @@ const (
 
 var (
 	namePattern  = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@+-]{0,127}$`)
-	errAnonymous = refusal.Invalid.Errorf("the user %s stands for those who do not sign in, so it has rights only: no role, password or token",
+	errAnonymous = refusal.Invalid.Errorf("the user %s stands for those who do not sign in, so it has permissions only: no role, password or token",
 		meta.Anonymous)
 )
 
@@ -76,7 +76,7 @@ func checkPermissions(r *meta.Permissions) error {
 					pattern, list.Name)
 			}
 			if group, ofGroup := meta.OwningGroup(bare); ofGroup {
-				return refusal.Invalid.Errorf("%.140s would have no effect: that topic goes with the rights to the group %.120s", pattern, group)
+				return refusal.Invalid.Errorf("%.140s would have no effect: that topic goes with the permissions for the group %.120s", pattern, group)
 			}
 		}
 	}

@@ -150,7 +150,7 @@ func (c *Catalog) Record(e Event, err error) error {
 		return err
 	}
 	if err := c.change(func(revision uint64) ([]write, error) { return c.withAuditLine(revision, e), nil }); err != nil {
-		return fmt.Errorf("that was done, but is missing from the audit trail: %v", err) //nolint:errorlint // it must not read as a refusal
+		return fmt.Errorf("that was done, but is missing from the audit log: %v", err) //nolint:errorlint // it must not read as a refusal
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ A time is ` + timeForms + `.`,
 		}
 		events, err := list[api.Event](r, "/audit", query, *limit)
 		if err == nil {
-			showList(r, events, output.NewTable("TIME", "ACTION", "SUBJECT", "BY", "DETAILS"), r.eventRow, "The audit trail has no such event.")
+			showList(r, events, output.NewTable("TIME", "ACTION", "SUBJECT", "BY", "DETAILS"), r.eventRow, "The audit log has no such event.")
 		}
 		return err
 	})

@@ -218,8 +218,9 @@ func clusterDrainCommand() *cobra.Command {
 		Use:   "drain BROKER",
 		Short: "Empty a broker, so that its nodes can be removed",
 		Long: `Empty a broker, and follow that until it is done. Nothing is copied: producers are
-sent to the other brokers, and consumers finish what is there, timers and retries
-included. The broker carries it out, so it goes on after Ctrl-C and after a restart.
+sent to the other brokers, and consumers finish what is there, including delayed
+messages and retries. The broker carries it out, so it goes on after Ctrl-C and
+after a restart.
 
 If a drain is under way, it follows that.`,
 		Example: `  gantry cluster drain broker-b

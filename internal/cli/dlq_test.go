@@ -80,7 +80,7 @@ func TestAWaitingRetryIsShownAndOutlastsItsGroup(t *testing.T) {
 		m := s.dial(s.BrokerAddr).fail("k", twoHours)
 		s.run(0, "message show "+m.ID, "", "billing  retrying         1  next try at 2", "%RETRY%billing  position ")
 		s.run(0, "group describe billing", "", "Retries:         1\n")
-		s.run(0, "topic describe %RETRY%billing", "", "Waiting:     1 timer\n")
+		s.run(0, "topic describe %RETRY%billing", "", "Waiting:     1 delayed message\n")
 		s.run(0, "group delete billing", "", "%RETRY%billing stays, since retries are waiting for their time (waiting: 1")
 		s.run(0, "topic delete %RETRY%billing", "", "giving up 1 message")
 	})

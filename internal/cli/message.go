@@ -32,7 +32,7 @@ func messageFindCommand() *cobra.Command {
 		Use:        "find [TOPIC]",
 		SuggestFor: []string{"search", "query", "list", "ls"},
 		Short:      "Find messages by key, id, tag, text or time",
-		Long: `Find the messages with a key or a unique id, newest first, including timers and
+		Long: `Find the messages with a key or a unique id, newest first, including delayed and
 half messages that still wait. Without a topic it looks in all, and so also finds
 retries and dead letters. By tag, text or time alone it goes through a topic's
 messages, oldest first unless --newest-first is given.

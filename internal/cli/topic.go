@@ -117,7 +117,7 @@ func topicPurgeCommand() *cobra.Command {
 		Use:   "purge NAME",
 		Short: "Drop all of a topic's messages",
 		Long: `Drop all the messages in a topic's queues, read or not. The topic stays, with its
-timers and half messages, and offsets go on from where they were.
+delayed and half messages, and offsets go on from where they were.
 The policy judges this as a delete.`,
 		Example: `  gantry topic purge orders --dry-run
   gantry topic purge %DLQ%billing --yes`,
@@ -349,7 +349,7 @@ func (r *remote) printTopic(t api.TopicDetail) {
 	fields.AddField("Messages", fmt.Sprint(t.Messages))
 	fields.AddField("Size", topicSize(t.Bytes))
 	fields.AddField("Waiting", output.JoinNonEmpty(", ",
-		output.If(t.Timers > 0, output.Count(t.Timers, "timer"), ""),
+		output.If(t.Timers > 0, output.Count(t.Timers, "delayed message"), ""),
 		output.If(t.HalfMessages > 0, output.Count(t.HalfMessages, "half message"), "")))
 	if t.Resize != nil {
 		fields.AddField("Resize", "started "+output.Stamp(t.Resize.StartedAt, t.Resize.StartedBy)+"; "+waitText(t.ResizeStatus))

@@ -21,17 +21,18 @@ func userCommand() *cobra.Command {
 		Use:     "user",
 		Aliases: []string{"users"},
 		Short:   "Say who may do what",
-		Long: `Manage users, their rights and their tokens. The first user turns access control on,
-and must be an admin. From then on, commands sign in by GANTRY_USER and GANTRY_PASSWORD,
-or by GANTRY_TOKEN.`,
+		Long: `Manage users, their permissions and their tokens. The first user turns access control
+on, and must be an admin. From then on, commands sign in by GANTRY_USER and
+GANTRY_PASSWORD, or by GANTRY_TOKEN.`,
 		Example: `  gantry user create admin --role admin
   gantry user create checkout --publish 'orders*' --subscribe payments --groups 'checkout-*'`,
 	}, userCreateCommand(), userListCommand(), userDescribeCommand(), userUpdateCommand(), userDeleteCommand(), userTokenCommand(),
 		userImportCommand())
 }
 
-const patternsHelp = `A right takes patterns, parted by commas: a name, with * for any text, and ! in front
-for an exception. A consumer needs --subscribe for its topics and --groups for its group.`
+const patternsHelp = `A permission takes patterns, separated by commas: a name, with * for any text, and !
+in front for an exception. A consumer needs --subscribe for its topics and --groups
+for its group.`
 
 // userFlags are what creating and updating share.
 type userFlags struct {
@@ -146,7 +147,7 @@ Its name and password are also its RocketMQ access key and secret key, and its K
 func userUpdateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "update NAME",
-		Short: "Change a user's role, rights or password",
+		Short: "Change a user's role, permissions or password",
 		Long: `Change a user, at once and also on connections that are open. Each right that is
 given replaces the list that it had, and '' empties that.
 
@@ -208,7 +209,7 @@ func userImportCommand() *cobra.Command {
 		Use:   "import FILE",
 		Short: "Import Apache RocketMQ's plain_acl.yml",
 		Long: `Create the accounts of a plain_acl.yml as users, all or none, so that clients keep their
-keys. A user of the same name gets the account's role, rights and key.`,
+keys. A user of the same name gets the account's role, permissions and key.`,
 		Example: "  gantry user import conf/plain_acl.yml --dry-run",
 		Args:    checkArgs,
 	}
@@ -254,7 +255,7 @@ func userTokenCommand() *cobra.Command {
 func tokenCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "create USER NAME",
-		Short:   "Create a token with a user's rights, and print it once",
+		Short:   "Create a token with a user's permissions, and print it once",
 		Example: "  gantry user token create deployer ci --expires-in 90d",
 		Args:    checkArgs, ValidArgsFunction: completeFirst("/users"),
 	}
@@ -287,14 +288,14 @@ func tokenDeleteCommand() *cobra.Command {
 	})
 }
 
-var userColumns = []string{"NAME", "ROLE", "RIGHTS"}
+var userColumns = []string{"NAME", "ROLE", "PERMISSIONS"}
 
 func userRow(u *api.User) []any {
-	var rights []string
-	for _, right := range output.PermissionFields(u) {
-		rights = append(rights, output.If(right.Value == "", "", strings.ToLower(right.Name)+" "+right.Value))
+	var permissions []string
+	for _, p := range output.PermissionFields(u) {
+		permissions = append(permissions, output.If(p.Value == "", "", strings.ToLower(p.Name)+" "+p.Value))
 	}
-	text := output.JoinNonEmpty("; ", rights...)
+	text := output.JoinNonEmpty("; ", permissions...)
 	return []any{u.Name, u.Role, output.If(text == "", output.None, text)}
 }
 
@@ -322,7 +323,7 @@ func userDescribeCommand() *cobra.Command {
 	return remoteCommand(&cobra.Command{
 		Use:     "describe NAME",
 		Aliases: []string{"show"},
-		Short:   "Show a user's rights and tokens",
+		Short:   "Show a user's permissions and tokens",
 		Example: "  gantry user describe billing",
 		Args:    checkArgs, ValidArgsFunction: completeFirst("/users"),
 	}, func(r *remote, args []string) error {

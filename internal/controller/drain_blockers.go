@@ -67,7 +67,7 @@ func (c *controller) drainBlockersIn(ctx context.Context, topic *meta.Topic, blo
 		return nil, err
 	}
 	if waiting := brokerrpc.CountsOf(c.broker, t.Name).Waiting; waiting > 0 {
-		blockers = append(blockers, fmt.Sprintf("%d timers and half messages of %s", waiting, t.Name))
+		blockers = append(blockers, fmt.Sprintf("%d delayed and half messages of %s", waiting, t.Name))
 	}
 	unread, groups, err := leader.Groups.Unfinished(t, 0, false)
 	for _, g := range groups {

@@ -75,7 +75,7 @@ func (c *controller) describeWait(leader *broker.Leader, t *meta.Topic, local *b
 		waits = append(waits, "the producers at "+human.ListSome(s.StaleProducers)+" to fetch the new route"+override)
 	}
 	if s.OldScheduled {
-		waits = append(waits, "the timers and half messages that were sent by the old route"+override)
+		waits = append(waits, "the delayed and half messages that were sent by the old route"+override)
 	}
 	for _, b := range s.HeldBy {
 		wait := fmt.Sprintf("group %s to read %d messages", b.Group, b.Unread)

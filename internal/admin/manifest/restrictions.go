@@ -13,7 +13,7 @@ func (m *Manifest) CheckRestrictions() error {
 		return nil
 	}
 	return fmt.Errorf("nothing was imported, since Gantry would allow what these files forbid: %s. "+
-		"Close the same with users' rights or the node's settings, and import with --drop-restrictions", human.ListSome(m.Restrictions))
+		"Impose the same with users' permissions or the node's settings, and import with --drop-restrictions", human.ListSome(m.Restrictions))
 }
 
 func (im *importer) readForbidden(group string, _ Source) error {

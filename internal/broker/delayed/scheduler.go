@@ -63,7 +63,7 @@ func (sch *Scheduler) Start(tasks *task.Group) {
 		tasks.Go(func(ctx context.Context) { sch.runDue(ctx, h) })
 	}
 	tasks.Repeat(sch.log, task.Periodic{
-		Name: "dropping the timers of deleted topics", Interval: time.Second, Throttled: true,
+		Name: "dropping the delayed messages of deleted topics", Interval: time.Second, Throttled: true,
 		Do: func(context.Context) error { return sch.store.DropOrphans() },
 	})
 }

@@ -76,7 +76,7 @@ func (svc *Service) prepareCancel(batch *Batch, t *store.Topic, id []byte) error
 		return err
 	}
 	if len(matches) == 0 {
-		return refusal.BadMessage.Errorf("topic %s has no pending timer with the id %.80q to cancel", t.Name, id)
+		return refusal.BadMessage.Errorf("topic %s has no pending delayed message with the id %.80q to cancel", t.Name, id)
 	}
 	var duplicates Batch
 	for _, at := range matches[1:] {

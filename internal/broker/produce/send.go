@@ -83,7 +83,7 @@ func (svc *Service) deliveryOptions(to *Destination, messages []message.Message)
 		return options, refusal.BadMessage.Errorf("a batch cannot be delayed, be a transaction or go to light queues")
 	}
 	if h.Half && h.Cancels != nil {
-		return options, refusal.BadMessage.Errorf("a transaction cannot cancel a timer, since a rollback could not undo that")
+		return options, refusal.BadMessage.Errorf("a transaction cannot cancel a delayed message, since a rollback could not undo that")
 	}
 	options.NotBefore, err = svc.notBefore(h)
 	if err != nil {

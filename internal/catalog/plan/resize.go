@@ -95,7 +95,7 @@ func (pl *planner) relaxResize(p *meta.Placement, r meta.Resize) error {
 		}
 		r.AcceptReorder = true
 		p.Resize = &r
-		pl.warn("the resize will not wait for stale producers, timers or half messages, whose keys may be reordered")
+		pl.warn("the resize will not wait for stale producers, delayed messages or half messages, whose keys may be reordered")
 	}
 	if p.Resize != nil && pl.change.Force && !r.Force {
 		r.Force = true
@@ -135,7 +135,7 @@ func (pl *planner) checkOrderCanBeKept(want meta.Counts) error {
 		return refusal.Denied.Errorf("topic %s is ordered, and a resize cannot keep that order for its Kafka clients, "+
 			"which write and read each partition directly. %s", name, goAhead)
 	case usage.Scheduled > 0:
-		pl.warn("%d timers and half messages are pending; to keep their keys' order, all sends go to queue 0 until they are delivered",
+		pl.warn("%d delayed and half messages are pending; to keep their keys' order, all sends go to queue 0 until they are delivered",
 			usage.Scheduled)
 	}
 	return nil

@@ -22,7 +22,7 @@ const (
 // uncounted are the switches under which a broker keeps messages where no request counts them.
 var uncounted = []struct{ key, subject, what string }{
 	{"enableLmq", meta.LightPrefix, "what is unread in light queues"},
-	{"timerRocksDBEnable", "rmq_sys_wheel_timer", "which timers wait in RocksDB"},
+	{"timerRocksDBEnable", "rmq_sys_wheel_timer", "which delayed messages wait in RocksDB"},
 	{"transRocksDBEnable", halfTopic, "which half messages wait in RocksDB"},
 }
 
@@ -64,7 +64,7 @@ func (s *removalCheck) checkDelayed(ctx context.Context) {
 	}
 	inWheel, wheelErr := f.integer("timerCongestNum")
 	beforeWheel, err := f.integer("timerOffsetBehind")
-	if timers := max(inWheel, 0) + max(beforeWheel, 0); s.succeeded(cmp.Or(wheelErr, err), "how many timers wait") && timers > 0 {
+	if timers := max(inWheel, 0) + max(beforeWheel, 0); s.succeeded(cmp.Or(wheelErr, err), "how many delayed messages wait") && timers > 0 {
 		s.add(Obstacle{Kind: kindTimers, Count: timers}, "messages that wait for their time")
 	}
 }

@@ -128,6 +128,6 @@ func (b *Backups) record(by meta.Origin, h BackupHeader) {
 		err = b.cfg.Catalog.Record(catalog.Event{By: by, Action: catalog.BackUpNode, Subject: h.BrokerName}, nil)
 	}
 	if err != nil {
-		b.cfg.Logger.Warn("the backup is not in the audit trail", "error", err)
+		b.cfg.Logger.Warn("the backup is not in the audit log", "error", err)
 	}
 }

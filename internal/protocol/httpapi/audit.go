@@ -13,7 +13,7 @@ import (
 )
 
 func (s *server) auditRoutes() {
-	route(s, "GET /audit", huma.Operation{OperationID: "listEvents", Summary: "List the audit trail, newest first"}, s.listEvents)
+	route(s, "GET /audit", huma.Operation{OperationID: "listEvents", Summary: "List the audit log, newest first"}, s.listEvents)
 }
 
 func (s *server) listEvents(ctx context.Context, in *struct {

@@ -19,7 +19,7 @@ func (s *server) userRoutes() {
 	}, s.createUser)
 	route(s, "GET /users/{user}", huma.Operation{OperationID: "describeUser", Summary: "Describe a user"}, s.describeUser)
 	route(s, "PATCH /users/{user}", huma.Operation{
-		OperationID: "updateUser", Summary: "Change a user's role, rights or password",
+		OperationID: "updateUser", Summary: "Change a user's role, permissions or password",
 	}, s.updateUser)
 	route(s, "DELETE /users/{user}", huma.Operation{OperationID: "deleteUser", Summary: "Delete a user"}, s.deleteUser)
 	route(s, "POST /users/{user}/tokens", huma.Operation{OperationID: "addToken", Summary: "Let a token stand for a user"}, s.addToken)

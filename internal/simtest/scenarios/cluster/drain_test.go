@@ -31,7 +31,7 @@ func TestDrainWaitsForAllThatABrokerHolds(t *testing.T) {
 		// The node that founded the cluster, and is the catalog's only voter.
 		result := b.Drain("broker-a", api.DrainRequest{})
 		WantText(t, strings.Join(result.Warnings, ""), "no other broker", "local")
-		WantText(t, result.Broker.Waiting, "old routes", "1 dead letters of group billing", "1 timers", "1 messages of orders that group billing",
+		WantText(t, result.Broker.Waiting, "old routes", "1 dead letters of group billing", "1 delayed and half messages", "1 messages of orders that group billing",
 			"1 messages of unread, which no group reads")
 		c.AwaitRoute("orders", "broker-a:1! broker-b:1")
 		c.AwaitRoute("local", "broker-a:2! broker-b:2")

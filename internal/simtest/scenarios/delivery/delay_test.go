@@ -193,10 +193,10 @@ func TestPendingDelayedMessageCanBeCancelledOnce(t *testing.T) {
 		s.LosePower()
 		s.Restart()
 		for _, id := range []string{"A", "H", "key", "unknown", ""} {
-			WantCode(t, cancel("orders", id), remoting.MessageIllegal, "no pending timer")
+			WantCode(t, cancel("orders", id), remoting.MessageIllegal, "no pending delayed message")
 		}
 		s.AdvanceDelayed(time.Minute)
-		WantCode(t, cancel("orders", "C"), remoting.MessageIllegal, "no pending timer")
+		WantCode(t, cancel("orders", "C"), remoting.MessageIllegal, "no pending delayed message")
 		WantOK(t, s.Call(EndTransaction(half, CommitOutcome)))
 		s.WantQueue("orders", 0, "C", "H")
 		s.WantQueue("refunds", 0, "A")

@@ -145,7 +145,7 @@ func TestKafkaGroupRefusals(t *testing.T) {
 		s.CreatePartitioned("orders", 1)
 		s.KafkaMember("billing").AwaitKafkaError(kerr.GroupAuthorizationFailed)
 		WantError(t, s.CommitRaw(CommitRequest(9, "billing", 0, 0, "")), "GROUP_AUTHORIZATION_FAILED")
-		Eventually(t, "the refusal is in the audit trail", func() bool { return len(s.Refusals("billing")) > 0 })
+		Eventually(t, "the refusal is in the audit log", func() bool { return len(s.Refusals("billing")) > 0 })
 		WantText(t, s.Refusals("billing")[0].Message, "--auto-create-groups=false")
 
 		const group = "billing.v2"

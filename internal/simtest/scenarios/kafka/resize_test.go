@@ -156,7 +156,7 @@ func TestPartitionTakesWritesWhileADrainWaitsForADelayedMessage(t *testing.T) {
 		b.Drain("broker-c", api.DrainRequest{})
 		c.Advance(BrokerSettle)
 		c.AwaitState("broker-c", "drained")
-		Want(t, "the wait", b.Drain("broker-a", api.DrainRequest{}).Broker.Waiting, "waiting for 1 timers and half messages of orders")
+		Want(t, "the wait", b.Drain("broker-a", api.DrainRequest{}).Broker.Waiting, "waiting for 1 delayed and half messages of orders")
 		wantStoredAt(a.Server, 0, 0, "taken")
 
 		c.Advance(time.Hour)
@@ -277,7 +277,7 @@ func TestAcceptingReorderForKafkaStillKeepsADelayedMessagesOrder(t *testing.T) {
 		wantStoredAt(s.Server, 1, 0, "from Kafka")
 		s.Resize(Fields{"queues": 4, "acceptReorder": true})
 		s.Advance(SettleTime)
-		s.WantWaiting("funnelling", "timers")
+		s.WantWaiting("funnelling", "delayed and half messages")
 		s.Resize(Fields{"queues": 4, "acceptReorder": true})
 		s.AwaitResized(4)
 	})

@@ -173,7 +173,7 @@ func wantFixture(s *Node) {
 		Want(t, topic, []any{s.QueueConfig(topic), time.Duration(d.Retention), d.Owner, d.Description, d.Labels, d.Ordered},
 			[]any{QueueConfig{ReadQueueNums: 3, WriteQueueNums: 3, Perm: 6}, 30 * Day, "checkout", "Ünïcode", map[string]string{"tier": "gold"}, true})
 		created := s.Changes(topic)[0]
-		Want(t, "its line in the audit trail", []any{created.Action, created.At.Equal(fixtureTime)}, []any{"topic.create", true})
+		Want(t, "its line in the audit log", []any{created.Action, created.At.Equal(fixtureTime)}, []any{"topic.create", true})
 		Want(t, group, []any{s.DescribeGroup(group).MaxRetries, s.Committed(group, topic, 0)}, []any{int32(5), int64(1)})
 
 		s.WantQueue(topic, 0, "keyed", "failed")

@@ -81,7 +81,7 @@ func TestAShorterRetentionIsJudgedAsAPurgeOnEveryPath(t *testing.T) {
 		s.Console().Open("/topics/orders/edit").Press("Check", "retention=1h").Says(http.StatusOK, "verdict", "would refuse", rule)
 
 		Want(t, "retention", s.DescribeTopic("orders").Retention, api.Duration(168*time.Hour))
-		Want(t, "the rule in the audit trail", s.Refusals("orders")[0].Rules, []string{"nothing-unread"})
+		Want(t, "the rule in the audit log", s.Refusals("orders")[0].Rules, []string{"nothing-unread"})
 		s.WantQueue("orders", 0, "a", "b", "c", "d", "e")
 	})
 }

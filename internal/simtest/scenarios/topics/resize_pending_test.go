@@ -29,10 +29,10 @@ func TestPendingMessageKeepsItsKeysOrderAcrossAGrowth(t *testing.T) {
 				s.PutTopic("orders", 2, WithOrder)
 				s.Commit("billing", "orders", 0, 0)
 				deliver := schedule(s)
-				WantText(t, strings.Join(s.Resize(Fields{"queues": 4}).Warnings, ""), "1 timers and half messages", "queue 0")
+				WantText(t, strings.Join(s.Resize(Fields{"queues": 4}).Warnings, ""), "1 delayed and half messages", "queue 0")
 				s.Restart()
 				s.Advance(SettleTime)
-				s.WantWaiting("funnelling", "timers and half messages that were sent by the old route")
+				s.WantWaiting("funnelling", "delayed and half messages that were sent by the old route")
 
 				// A delayed message that is sent by the new route does not hold the resize.
 				s.Put("orders", 3, "tomorrow", Delayed(24*time.Hour))
