@@ -97,6 +97,9 @@ func (s *removalCheck) checkTopicOnSuccessors(nameServer string, t topicConfig, 
 	o := Obstacle{Kind: kindMissingTopic, Topic: t.Name}
 	if !exists {
 		o.Fix = fmt.Sprintf("gantry topic create %s --queues %d", t.Name, max(t.WriteQueues, 1))
+		if t.Ordered { // writable queues on Gantry would move its keys at once
+			o.Fix += " --ordered --permission r"
+		}
 		s.add(o, "Gantry has no topic %s", t.Name)
 	} else if !offered.Has(meta.Perm(t.Perm) & (meta.PermRead | meta.PermWrite)) {
 		o.Fix = "check the topic's permission on Gantry, and that --register-with names " + nameServer

@@ -166,6 +166,26 @@ func TestAResetIsAdvisedOnlyOnTheBrokerThatLacksOffsets(t *testing.T) {
 	})
 }
 
+func TestAMissingOrderedTopicIsAdvisedReadOnly(t *testing.T) {
+	inBubble(t, func(t bubble) {
+		r, apache := drained(t)
+		apache.replyWith(remoting.GetAllTopicConfig, `{"topicConfigTable":{"mails":{"topicName":"mails","writeQueueNums":2},`+
+			`"payments":{"topicName":"payments","writeQueueNums":4,"order":true}}}`)
+		v, err := r.Check(t.Context())
+		testkit.Must(t, err)
+		var got []string
+		for _, o := range v.Obstacles {
+			if o.Kind == kindMissingTopic {
+				got = append(got, o.Fix)
+			}
+		}
+		want := []string{"gantry topic create mails --queues 2", "gantry topic create payments --queues 4 --ordered --permission r"}
+		if !slices.Equal(got, want) {
+			t.Errorf("got the fixes %q, want %q", got, want)
+		}
+	})
+}
+
 func TestARetryThatWaitsKeepsABroker(t *testing.T) {
 	inBubble(t, func(t bubble) {
 		r, apache := drained(t)
