@@ -87,7 +87,7 @@ and exits with 7.`,
 			return r.withInput(*file, func(in io.Reader) error { return r.sendFile(*file, in, send) })
 		}
 		r.noteIfTerminal(r.stdin)
-		return r.sendLines(lineInput{r.stdin, maxBodyBytes, func(line []byte) bool { return len(line) == 0 }}, r.warnIfExported(send))
+		return r.sendLines(bodyLines(r.stdin), r.warnIfExported(send))
 	})
 }
 

@@ -62,7 +62,10 @@ func (r *remote) sendExported(topic string, common api.NewMessage, path string, 
 // exportedLines honours a byte order mark, which Windows PowerShell writes when it redirects output.
 func exportedLines(in io.Reader) lineInput {
 	text := transform.NewReader(in, unicode.BOMOverride(transform.Nop))
-	return lineInput{text, maxExportedLineBytes, func(line []byte) bool { return len(bytes.TrimSpace(line)) == 0 }}
+	return lineInput{
+		Reader: text, maxLineBytes: maxExportedLineBytes, ifEmpty: "the input is empty",
+		isBlank: func(line []byte) bool { return len(bytes.TrimSpace(line)) == 0 },
+	}
 }
 
 // checkExportedFile checks every line of an input that can be read twice, so that a bad line leaves nothing half loaded.
@@ -89,7 +92,16 @@ func (r *remote) checkExportedFile(in io.Reader, check func(line []byte) error) 
 type exportedLine struct {
 	api.Message
 	Body  json.RawMessage `json:"body"`
-	Queue *int32          `json:"queue"`
+	Queue json.RawMessage `json:"queue"`
+
+	// A copy takes none of these, so it does not matter how another tool has rewritten their numbers and times.
+	Offset     json.RawMessage `json:"offset"`
+	Position   json.RawMessage `json:"position"`
+	Failures   json.RawMessage `json:"failures"`
+	Flag       json.RawMessage `json:"flag"`
+	StoredAt   json.RawMessage `json:"storedAt"`
+	ProducedAt json.RawMessage `json:"producedAt"`
+	Waiting    json.RawMessage `json:"waiting"`
 }
 
 // parseExported is strict, so that a file of other JSON is not sent as empty messages or as tombstones.
@@ -99,9 +111,6 @@ func parseExported(line []byte, needsQueue bool) (m api.Message, _ error) {
 		return m, err
 	}
 	m = parsed.Message
-	if parsed.Queue != nil {
-		m.Queue = *parsed.Queue
-	}
 	if parsed.Body != nil && json.Unmarshal(parsed.Body, &m.Body) != nil {
 		return m, errors.New("its body is not a string; to send JSON as the body, put it in a string")
 	}
@@ -114,10 +123,25 @@ func parseExported(line []byte, needsQueue bool) (m api.Message, _ error) {
 		return m, errors.New(`it has neither body nor bodyBase64; for a tombstone, write "body": null`)
 	case m.Compression != "":
 		return m, fmt.Errorf("its body is still compressed with %s: %s", m.Compression, m.BodyError)
-	case needsQueue && parsed.Queue == nil:
+	case needsQueue && (parsed.Queue == nil || string(parsed.Queue) == "null"):
 		return m, errors.New("it has no queue, which --same-queues needs")
+	case needsQueue && json.Unmarshal(parsed.Queue, &m.Queue) != nil:
+		return m, fmt.Errorf("its queue is %.40s; write it as a plain whole number, such as 3", parsed.Queue)
 	}
-	return m, nil
+	return m, checkExportedHeaders(m.Headers)
+}
+
+// checkExportedHeaders finds what the node would refuse, before any line of a file is sent.
+func checkExportedHeaders(headers []api.Header) error {
+	for i, h := range headers {
+		switch {
+		case h.Name == "" && len(h.NameBase64) == 0:
+			return fmt.Errorf("its header %d has no name", i+1)
+		case (h.Value == nil) == (h.ValueBase64 == nil) && !message.IsReservedHeader(h.Name):
+			return fmt.Errorf("its header %.80q needs either a value or a valueBase64", h.Name)
+		}
+	}
+	return nil
 }
 
 func decodeExported(line []byte) (parsed exportedLine, _ error) {
@@ -168,7 +192,7 @@ func (r *remote) warnIfExported(send func([]byte) error) func([]byte) error {
 	first := true
 	return func(line []byte) error {
 		if first {
-			if m, err := parseExported(line, false); err == nil && !m.StoredAt.IsZero() {
+			if parsed, err := decodeExported(line); err == nil && parsed.StoredAt != nil {
 				r.Warn("each line is sent whole as a body; to load what 'gantry tail -o json' printed, add --input json")
 			}
 		}

@@ -15,6 +15,15 @@ type lineInput struct {
 	io.Reader
 	maxLineBytes int
 	isBlank      func(line []byte) bool
+	ifEmpty      string // what to tell a user whose input has no message
+}
+
+// bodyLines is an input whose every line is a body, even if it has only spaces.
+func bodyLines(in io.Reader) lineInput {
+	return lineInput{
+		Reader: in, maxLineBytes: maxBodyBytes, ifEmpty: "give a body, or lines on standard input",
+		isBlank: func(line []byte) bool { return len(line) == 0 },
+	}
 }
 
 // eachLine visits the lines that are not blank, and stops at the first error. It returns how many it visited without
@@ -48,7 +57,7 @@ func (r *remote) sendLines(in lineInput, send func(line []byte) error) error {
 	case err != nil && sent > 0:
 		return partialSendError{cause: err, sent: sent, failedLine: number}
 	case err == nil && sent == 0:
-		return errors.New("nothing was sent: give a body, or lines on standard input")
+		return errors.New("nothing was sent: " + in.ifEmpty)
 	}
 	return err
 }

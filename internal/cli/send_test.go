@@ -136,6 +136,8 @@ func TestABadExportedLineIsNamed(t *testing.T) {
 			`{"body":"a","key":7}`:                          `"key" cannot be a JSON number`,
 			`[{"body":"a"}]`:                                "jq -c '.[]'",
 			"{\n\"body\":\"a\"\n}":                          "whole on one line",
+			`{"body":"a","headers":[{"value":"v"}]}`:        "header 1 has no name",
+			`{"body":"a","headers":[{"name":"n"}]}`:         `header "n" needs either a value`,
 			`hello`:                                         "invalid character",
 			`{"order":1}`:                                   `unknown field "order"`,
 			`{"bodyBase64":"?"}`:                            "base64",
@@ -149,6 +151,8 @@ func TestABadExportedLineIsNamed(t *testing.T) {
 			s.run(4, "send orders --input json --file "+savedAs(t, "bad.jsonl", good+line), "", "line 3: ", cause, "Nothing was sent")
 		}
 		s.run(4, "send orders --input json --same-queues", `{"body":"a","queue":null}`, "line 1: it has no queue")
+		s.run(4, "send orders --input json --same-queues", `{"body":"a","queue":"1"}`, `line 1: its queue is "1"`)
+		s.run(1, "send orders --input json", " \n", "nothing was sent: the input is empty")
 		s.run(0, "tail orders --no-follow", "", "There are no such messages")
 		s.run(3, "send orders --input json", `{"body":"a","key":"\u0001"}`, "line 1: ", "the byte 1 or 2")
 		s.run(1, "send orders --input json --key k", good, "come from each line")
@@ -195,6 +199,16 @@ func TestAnExportThatWindowsSavedIsLoaded(t *testing.T) {
 			s.run(0, "send orders --input json --file "+savedAs(t, "export.jsonl", content), "")
 		}
 		if got := s.exported("orders"); len(got) != 2 || *got[0].Body != "订单" || *got[1].Body != "订单" {
+			t.Errorf("it loaded %+v", got)
+		}
+	})
+}
+
+func TestFieldsThatACopyDoesNotTakeMayHaveAnyForm(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := startOrders(t)
+		s.run(0, "send orders --input json", `{"queue":1.0,"offset":"7","storedAt":"2030-01-31 09:00:00+0800","producedAt":1896051600000,"body":"a"}`)
+		if got := s.exported("orders"); len(got) != 1 || *got[0].Body != "a" {
 			t.Errorf("it loaded %+v", got)
 		}
 	})
