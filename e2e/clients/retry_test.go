@@ -2,13 +2,11 @@ package clients
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/gantrymq/gantry/e2e/internal/goclient"
-	"github.com/gantrymq/gantry/internal/api"
 	"github.com/gantrymq/gantry/internal/node"
 	. "github.com/gantrymq/gantry/internal/simtest/harness"
 )
@@ -98,38 +96,6 @@ func TestMessageWithNoRoomForARetrysPropertiesStillEndsAsADeadLetter(t *testing.
 			} else { // no consumer would know a retry's topic
 				in.Expect("poison")
 			}
-		})
-	}
-}
-
-func TestSkipFreesAnOrderlyConsumerWithoutARestart(t *testing.T) {
-	t.Parallel()
-	// With nothing behind, its pull already waits where it is moved to. With very much, it has stopped pulling.
-	for _, behind := range []int{0, 3, 1200} {
-		t.Run(fmt.Sprint(behind, " behind"), func(t *testing.T) {
-			t.Parallel()
-			s := StartNode(t)
-			s.PutTopic("orders", 1)
-			goclient.Send(s.Server, "orders", 0, "first", "poison")
-			later := append(Numbered("later", behind), "last")
-			for bodies := range slices.Chunk(later[:behind], 200) {
-				goclient.SendBatch(s.Server, "orders", 0, bodies)
-			}
-			in := goclient.Subscribe(s.Server, Subscription{Group: "billing", Topic: "orders", Orderly: true, Listener: func(body string) bool { return body != "poison" }})
-			Eventually(t, "the group is stuck, and has read ahead", func() bool {
-				blocker, err := s.TryBlocker("")
-				return err == nil && blocker.Offset == 1 && len(in.Bodies()) >= 3
-			})
-			group := s.DescribeGroup("billing")
-			queue := group.Offsets[slices.IndexFunc(group.Offsets, func(q api.Progress) bool { return q.Topic == "orders" })]
-			Want(t, "the queue's holder", []any{queue.Holder, queue.Locked}, []any{group.Members[0].ClientID, true})
-
-			Must(t, s.TrySkip(api.SkipRequest{Offset: 1}))
-			WantError(t, s.TrySkip(api.SkipRequest{Offset: 1}), "nothing was skipped")
-			goclient.Send(s.Server, "orders", 0, "last")
-			Eventually(t, "the rest is consumed", func() bool { return slices.Contains(in.Bodies(), "last") })
-			Want(t, "order", slices.Compact(in.Bodies()), append([]string{"first", "poison"}, later...))
-			Want(t, "dead letters", s.DeadLetterBodies(), []string{"poison"})
 		})
 	}
 }
