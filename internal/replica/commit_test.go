@@ -12,6 +12,7 @@ import (
 	"github.com/gantrymq/gantry/internal/command"
 	"github.com/gantrymq/gantry/internal/disk"
 	"github.com/gantrymq/gantry/internal/disk/disktest"
+	"github.com/gantrymq/gantry/internal/refusal"
 	"github.com/gantrymq/gantry/internal/testkit"
 )
 
@@ -150,7 +151,8 @@ func TestFailedSyncStopsTheReplicaWithoutApplying(t *testing.T) {
 	rep.fs.FailSyncs(isSegment)
 	first := rep.Commit(word("b"))
 	rep.fs.FailSyncs(nil)
-	for i, err := range []error{first, rep.Commit(word("c")), rep.Close()} {
+	testkit.WantError(t, first, refusal.ErrUnknown.Error(), disktest.ErrSync.Error())
+	for i, err := range []error{rep.Commit(word("c")), rep.Close()} {
 		if !errors.Is(err, disktest.ErrSync) {
 			t.Errorf("call %d returned %v, want the failed sync", i, err)
 		}

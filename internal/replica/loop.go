@@ -140,9 +140,11 @@ func (r *Replica) handle(event func() error) (err error) {
 // only if no other voter can have the entry and a new instance will not find it in the log. Otherwise
 // their outcome is unknown.
 func (r *Replica) stopRaft(cause error) {
-	written := r.proposedAt != entryID{} && r.proposedAt.index <= r.storage.lastIndex
+	// Only a write that met a full disk has been taken back for certain.
+	_, full := errors.AsType[*disk.FullError](cause)
+	mayBeWritten := r.proposedAt != entryID{} && (!full || r.proposedAt.index <= r.storage.lastIndex)
 	r.raft = nil
-	if !r.soleVoter() || written && (r.full != nil || IsCorruption(cause)) {
+	if !r.soleVoter() || mayBeWritten {
 		cause = fmt.Errorf("%w: %v", refusal.ErrUnknown, cause) //nolint:errorlint // the cause would read as a definite rejection
 	}
 	r.completeBatch(cause)

@@ -120,7 +120,10 @@ func TestFailedSyncStopsWritesUntilARestart(t *testing.T) {
 		s := StartNode(t)
 		s.Send("orders", 0, "before")
 		s.Disk.FailSyncs(func(path string) bool { return strings.Contains(path, "broker/log") })
-		WantError(t, s.SendError("orders", 0), disktest.ErrSync.Error())
+		// A start without a power loss would find this message, so it must not be rejected.
+		producer := s.Connect()
+		producer.Post(SendRequest("orders", 0, "in doubt"))
+		producer.WantClosed()
 
 		s.Disk.FailSyncs(nil) // a second sync might succeed without having written anything
 		WantError(t, s.SendError("orders", 0), disktest.ErrSync.Error())
