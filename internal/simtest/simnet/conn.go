@@ -26,7 +26,8 @@ type pipe struct {
 	network  *Network
 	link     link
 	reverse  *pipe
-	changed  sync.Cond // wakes the reader and the writer
+	readable sync.Cond // wakes the reader
+	writable sync.Cond // wakes the writers
 	capacity int
 
 	buffer    bytes.Buffer
@@ -39,7 +40,7 @@ type pipe struct {
 
 func (n *Network) newPipe(l link) *pipe {
 	p := &pipe{network: n, link: l, capacity: n.bufferBytes}
-	p.changed.L = &n.mu
+	p.readable.L, p.writable.L = &n.mu, &n.mu
 	return p
 }
 
@@ -68,9 +69,9 @@ func (p *pipe) arrive(sentBytes int, state pipeState) {
 	}
 	p.arrivedBytes = max(p.arrivedBytes, min(sentBytes-p.readBytes, p.buffer.Len()))
 	p.arrivedState = max(p.arrivedState, state)
-	p.changed.Broadcast()
+	p.readable.Broadcast()
 	if state != open {
-		p.reverse.changed.Broadcast() // a writer that waits for room must see that none will come
+		p.reverse.writable.Broadcast() // a writer that waits for room must see that none will come
 	}
 }
 
@@ -108,14 +109,14 @@ func (c *Conn) Read(p []byte) (int, error) {
 			count := copy(p, c.in.buffer.Next(min(len(p), c.in.arrivedBytes)))
 			c.in.arrivedBytes -= count
 			c.in.readBytes += count
-			c.in.changed.Broadcast()
+			c.in.writable.Broadcast()
 			return count, nil
 		case c.in.arrivedState == reset:
 			return 0, c.opError("read", os.NewSyscallError("read", syscall.ECONNRESET))
 		case c.in.arrivedState != open:
 			return 0, io.EOF
 		}
-		n.wait(&c.in.changed, c.readDeadline)
+		n.wait(&c.in.readable, c.readDeadline)
 	}
 }
 
@@ -126,12 +127,12 @@ func (c *Conn) Write(p []byte) (int, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for c.writing {
-		c.out.changed.Wait() // the write in front has the same deadline
+		c.out.writable.Wait() // the write in front has the same deadline
 	}
 	c.writing = true
 	defer func() {
 		c.writing = false
-		c.out.changed.Broadcast()
+		c.out.writable.Broadcast()
 	}()
 	for written := 0; ; {
 		switch {
@@ -156,7 +157,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 		if written == len(p) {
 			return written, nil
 		}
-		n.wait(&c.out.changed, c.writeDeadline)
+		n.wait(&c.out.writable, c.writeDeadline)
 	}
 }
 
@@ -189,8 +190,8 @@ func (c *Conn) reset() {
 	delete(c.host.conns, c)
 	c.out.buffer.Truncate(c.out.arrivedBytes) // what has yet to arrive is never retransmitted
 	c.out.end(reset)
-	c.in.changed.Broadcast()
-	c.out.changed.Broadcast()
+	c.in.readable.Broadcast()
+	c.out.writable.Broadcast()
 }
 
 // SetDeadline implements [net.Conn].
@@ -221,9 +222,12 @@ func (c *Conn) update(op string, change func()) error {
 	if c.closed {
 		return c.opError(op, net.ErrClosed)
 	}
+	readDeadline := c.readDeadline
 	change()
-	c.in.changed.Broadcast()
-	c.out.changed.Broadcast()
+	if c.closed || !c.readDeadline.Equal(readDeadline) {
+		c.in.readable.Broadcast()
+	}
+	c.out.writable.Broadcast()
 	return nil
 }
 
