@@ -81,7 +81,7 @@ func TestScrubsRepairIsShownInTheStatusTheMetricsAndTheConsole(t *testing.T) {
 		leader := c.AwaitStable()
 		follower := c.Running(leader)[0]
 		Must(t, follower.Disk.Flip(follower.Locate("unread")))
-		Want(t, "scrubs", follower.Scrape().Sum("gantry_scrub_completed_timestamp_seconds"), 0)
+		Want(t, "series of the scrub", len(follower.Scrape().Matching("gantry_scrub_completed_timestamp_seconds")), 0)
 		time.Sleep(time.Minute + time.Second)
 
 		follower.WantMetric(1, "gantry_repairs_total")
