@@ -23,8 +23,15 @@ func (c *Cluster) admit(ctx context.Context, h peer.Hello, request joinRequest) 
 	j := join{broker: names.Broker}
 	j.replicas = slices.DeleteFunc(c.nodesOf(names.Broker), func(id peer.ID) bool { return id == h.From || c.isRemoved(id) })
 	for id, address := range c.addressBook.All() {
-		if id != h.From && c.fetchReport(ctx, id).err != nil && c.listensAt(ctx, address, h.From) {
+		if id == h.From || c.fetchReport(ctx, id).err == nil {
+			continue
+		}
+		switch found, err := c.whoListensAt(ctx, address); {
+		case err == nil && found == h.From:
 			j.displaced = append(j.displaced, id)
+		// To admit the node now would leave the lost member a voter for good. The node asks again.
+		case err != nil && address == h.Address:
+			return joinResponse{}, fmt.Errorf("cannot tell whether the new node replaces node %v, whose address it has: %w", id, err)
 		}
 	}
 	if names.Broker == c.cfg.Names.Broker {
@@ -80,9 +87,8 @@ func (j join) replaces() (ids []string, _ error) {
 	return ids, nil
 }
 
-func (c *Cluster) listensAt(ctx context.Context, address string, id peer.ID) bool {
+func (c *Cluster) whoListensAt(ctx context.Context, address string) (peer.ID, error) {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
-	found, err := c.cfg.Network.CallAddress(ctx, address, introducePurpose, struct{}{}, nil)
-	return err == nil && found == id
+	return c.cfg.Network.CallAddress(ctx, address, introducePurpose, struct{}{}, nil)
 }

@@ -6,11 +6,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/gantrymq/gantry/internal/cluster"
 	"github.com/gantrymq/gantry/internal/disk/disktest"
 	"github.com/gantrymq/gantry/internal/node"
 	. "github.com/gantrymq/gantry/internal/simtest/harness"
+	"github.com/gantrymq/gantry/internal/simtest/simnode"
 )
 
 func awaitLog(n *ClusterNode, phrase string) {
@@ -171,6 +174,26 @@ func TestForeignOrEmptiedNodeCannotHarmTheCluster(t *testing.T) {
 		WantText(t, leader.Changes(m.Self().ID.String())[0].Message, "in the place of "+old.String())
 		c.MakeLeader(m)
 		m.WantQueue("orders", 0, "before", "beside a stranger")
+	})
+}
+
+func TestEmptiedNodeTakesItsOwnPlaceThoughItsLinkIsSlowAtFirst(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		c := simnode.StartCluster(t, 3, node.Config{})
+		leader := c.Leader()
+		m := c.Others(leader)[0]
+		m.Kill()
+		m.Disk, m.Config.Peers, m.Config.Join = disktest.New(), nil, leader.PeerAddr
+		c.Net.Delay(m.IP, leader.IP, 1200*time.Millisecond) // longer than a member waits for a report
+		time.AfterFunc(10*time.Second, c.Heal)
+		m.Start()
+		c.Await("the lost member is gone", func() error {
+			if nodes := leader.Cluster.Status(t.Context()).Nodes; len(nodes) != 3 {
+				return fmt.Errorf("the cluster has %+v", nodes)
+			}
+			return m.Ready()
+		})
 	})
 }
 
