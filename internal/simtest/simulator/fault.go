@@ -36,6 +36,7 @@ var nodeFaults = []faultKind{
 	{name: "failed-syncs", weight: 3, strike: (*fault).failSyncs},
 	{name: "failed-reads", weight: 3, strike: (*fault).failReads},
 	{name: "flip", weight: 6, allows: replicated, strike: (*fault).flipAnywhere},
+	{name: "cut-file", weight: 3, allows: replicated, strike: (*fault).cutFile},
 	{name: "flip-in-every-replica", weight: 2, allows: replicated, strike: (*fault).flipInEveryReplica},
 	{name: "flip-only-copy", weight: 3, allows: endsInOneNode, strike: (*fault).flipOnlyCopy},
 	{name: "transfer", weight: 2, allows: replicated, routine: true, strike: (*fault).transfer},

@@ -49,11 +49,16 @@ func (f *fault) failSyncs() error {
 	return f.outage(f.powerLoss(), m)
 }
 
-// failReads makes reads fail for a while. The node must get over that by itself.
+// failReads makes reads fail for a while. A node must get over that by itself, unless it has no other
+// replica and needed a row of its state to apply an entry. It is then documented to stop.
 func (f *fault) failReads() error {
 	m, chosen := f.victim(), f.someFiles()
 	m.Disk.FailReads(func(path string, _, _ int64) bool { return chosen(path) })
 	f.hold()
 	m.Disk.FailReads(nil)
-	return nil
+	stopped := m.running().Cluster.Ready()
+	if len(f.replicasOf(m.broker)) > 1 || stopped == nil || !strings.Contains(stopped.Error(), ".sst: input/output error") {
+		return nil
+	}
+	return f.outage(killProcess, m)
 }

@@ -14,24 +14,51 @@ import (
 	"github.com/gantrymq/gantry/internal/simtest/simnode"
 )
 
-// flipAnywhere changes a byte in any file of a replica's Raft groups. It hits the same machine throughout a round,
-// since nothing could repair a state that is damaged on all.
-func (f *fault) flipAnywhere() error {
+// badReplica is the same machine throughout a round, since nothing could repair a state that is damaged on all.
+func (f *fault) badReplica() *machine {
 	if !slices.Contains(f.machines(), f.badDisk) {
 		f.badDisk = f.replica()
 	}
-	m := f.badDisk
+	return f.badDisk
+}
+
+// withSomeFile calls use with any file of a machine's Raft groups.
+func (f *fault) withSomeFile(m *machine, use func(file) error) error {
+	files, err := m.readFiles(pick(f.draw, "broker/log", "broker/log", "broker/state", "broker/state", "broker", "catalog/log", "catalog/state", "catalog"))
+	if err != nil || len(files) == 0 {
+		return err
+	}
+	return use(pick(f.draw, files...))
+}
+
+// someOffset favours the end of a file, since the last write is the hardest to judge.
+func (f *fault) someOffset(in file) int {
+	size := len(in.data)
+	return size - 1 - f.draw.IntN(pick(f.draw, size, size, min(size, 200)))
+}
+
+func (f *fault) flipAnywhere() error {
+	m := f.badReplica()
 	return f.damage(m, func() error {
-		dir := pick(f.draw, "broker/log", "broker/log", "broker/state", "broker/state", "broker", "catalog/log", "catalog/state", "catalog")
-		files, err := m.readFiles(dir)
-		if err != nil || len(files) == 0 {
-			return err
-		}
-		file := pick(f.draw, files...)
-		// A segment ends in zeros that are written ahead, and its last write is the hardest to judge.
-		used := max(len(bytes.TrimRight(file.data, "\x00")), 1)
-		return f.flip(m, file.path, used-1-f.draw.IntN(pick(f.draw, used, used, min(used, 200))))
+		return f.withSomeFile(m, func(chosen file) error { return f.flip(m, chosen.path, f.someOffset(chosen)) })
 	})
+}
+
+// cutFile cuts a file short, or removes it, while its node is down.
+func (f *fault) cutFile() error {
+	m := f.badReplica()
+	f.armCrash(busySteps, killProcess, m).wait()
+	err := f.withSomeFile(m, func(chosen file) error {
+		if f.draw.IntN(2) == 0 {
+			f.logf("removing %s on %v", chosen.path, m)
+			return errors.Join(m.Disk.Remove(chosen.path), disk.SyncDir(m.Disk, path.Dir(chosen.path)))
+		}
+		size := f.someOffset(chosen)
+		f.logf("cutting %s on %v from %d to %d bytes", chosen.path, m, len(chosen.data), size)
+		return m.Disk.Truncate(chosen.path, int64(size))
+	})
+	f.hold()
+	return errors.Join(err, m.start())
 }
 
 // flipInEveryReplica damages another message on each replica, so that none has a sound log.
