@@ -165,7 +165,7 @@ func (r *Replica) install(index uint64) error {
 func (r *Replica) replaceFiles() (err error) {
 	defer func() {
 		if err != nil {
-			err = errors.New(err.Error())
+			err = errors.New("replacing the state and the log: " + err.Error())
 		}
 	}()
 	if old := r.files.Load(); old != nil {

@@ -49,16 +49,17 @@ func (f *fault) failSyncs() error {
 	return f.outage(f.powerLoss(), m)
 }
 
-// failReads makes reads fail for a while. A node must get over that by itself, unless it has no other
-// replica and needed a row of its state to apply an entry. It is then documented to stop.
+// failReads makes reads fail for a while. A node must get over that by itself, but for two cases in which it is
+// documented to stop: it has no other replica and needs its state to apply an entry, or it cannot read the very
+// files that it was refilled with.
 func (f *fault) failReads() error {
 	m, chosen := f.victim(), f.someFiles()
 	m.Disk.FailReads(func(path string, _, _ int64) bool { return chosen(path) })
 	f.hold()
 	m.Disk.FailReads(nil)
-	stopped := m.running().Cluster.Ready()
-	if len(f.replicasOf(m.broker)) > 1 || stopped == nil || !strings.Contains(stopped.Error(), ".sst: input/output error") {
-		return nil
+	time.Sleep(timeStep)
+	if len(f.replicasOf(m.broker)) == 1 && m.stoppedFor(".sst: input/output error") || m.stoppedFor("replacing the state and the log") {
+		return f.outage(killProcess, m)
 	}
-	return f.outage(killProcess, m)
+	return nil
 }

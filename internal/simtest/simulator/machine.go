@@ -1,10 +1,12 @@
 package simulator
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -31,15 +33,25 @@ type machine struct {
 type process struct {
 	node atomic.Pointer[node.Node] // nil until it has started
 	// killed is set before the disk is copied. The node runs on a little, but nothing that it does then counts.
-	killed atomic.Bool
-	log    *roundLog
+	killed  atomic.Bool
+	stopped atomic.Pointer[string] // the line of its log that asks for a restart
+	log     *roundLog
 }
 
 func (p *process) Write(line []byte) (int, error) {
 	if p.killed.Load() {
 		return len(line), nil
 	}
+	if bytes.Contains(line, []byte("writes have stopped")) {
+		p.stopped.Store(new(string(line)))
+	}
 	return p.log.Write(line)
+}
+
+// stoppedFor reports whether the node has asked to be restarted, and for a cause with this text.
+func (m *machine) stoppedFor(cause string) bool {
+	line := m.process.Load().stopped.Load()
+	return line != nil && strings.Contains(*line, cause)
 }
 
 // newMachine takes a node that has been added to the network and not yet started.
