@@ -38,7 +38,8 @@ func run(rounds int, names []string) error {
 	for _, m := range chosen {
 		seed, missed := m.try(dir, rounds)
 		if missed != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", m.name, missed))
+			fmt.Printf("%s: %v\n", m.name, missed)
+			err = errors.New("not every bug was caught")
 			continue
 		}
 		fmt.Printf("%s: caught by seed %s as %q\n", m.name, seed, m.caughtAs)
@@ -93,7 +94,7 @@ func (m mutation) try(dir string, rounds int) (seed string, _ error) {
 		return "", err
 	}
 	output, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "./internal/simtest/simulator", "-run", "TestRounds",
-		"-failfast", "-rounds", fmt.Sprint(rounds), "-keep", dir).CombinedOutput()
+		"-failfast", "-rounds", fmt.Sprint(rounds), "-faults", m.faults, "-keep", dir).CombinedOutput()
 	if err == nil {
 		return "", fmt.Errorf("%d rounds passed", rounds)
 	}

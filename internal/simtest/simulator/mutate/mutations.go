@@ -9,57 +9,58 @@ type mutation struct {
 	old, new string
 	// caughtAs is a part of the failure that the simulator must report, so that no other failure passes for it.
 	caughtAs history.Kind
+	faults   string // those that show the bug soonest, as -faults takes them
 }
 
 var mutations = []mutation{
 	{
 		"acknowledge-before-sync", "internal/replica/ready.go",
 		"if !r.cfg.Async || !r.soleVoter() || len(r.storage.applied.Learners) > 0 || changesMembers {", "if changesMembers {",
-		history.Lost,
+		history.Lost, "power-loss-of-all",
 	},
 	{
-		"skip-sync-of-vote", "internal/disk/disk.go",
-		"if err == nil {\n\t\terr = f.Sync()", "if err == nil && filepath.Base(path) != \"vote\" {\n\t\terr = f.Sync()",
-		"vote",
+		"trust-the-page-cache-after-a-failed-sync", "internal/replica/commitlog/tail.go",
+		"if end <= rec.syncedTo {", "if end >= 0 {",
+		history.Lost, "failed-syncs",
 	},
 	{
 		"deliver-timer-early", "internal/broker/produce/scheduled.go",
 		"return h.DeliverAt.UnixMilli(), nil", "return h.DeliverAt.UnixMilli() - 100, nil",
-		history.Early,
+		history.Early, "",
 	},
 	{
 		"deliver-rollback", "internal/broker/delayed/transactions.go",
 		"case !d.Commit:", "case false:",
-		history.Forbidden,
+		history.Forbidden, "",
 	},
 	{
 		"skip-idempotence-check", "internal/store/producer_state.go",
 		"case r.Producer == 0 || len(p.batches) == 0 && !mustBeginAtZero:", "case true:",
-		history.Duplicate,
+		history.Duplicate, "lose-answers",
 	},
 	{
 		"skip-checksum-of-record", "internal/command/command.go",
 		"if crc32.Checksum(b[8:n], castagnoli) != binary.LittleEndian.Uint32(b[4:]) {", "if false {",
-		history.Changed,
+		history.Changed, "flip-only-copy,flip-in-every-replica",
 	},
 	{
 		"answer-offsets-as-deposed-leader", "internal/broker/group/offsets.go",
 		"if err := gm.verifyLeader(); err != nil {\n\t\treturn 0, false, err\n\t}\n\tstate, err := gm.store.Queue(id)", "state, err := gm.store.Queue(id)",
-		history.WentBack,
+		history.WentBack, "isolate,deafen",
 	},
 	{
 		"forget-locks-at-failover", "internal/broker/group/queue_locks.go",
 		"{ g.grantLock(q.QueueID, holder) }", "{ _ = holder }",
-		history.TwoHolders,
+		history.TwoHolders, "kill,transfer",
 	},
 	{
 		"shrink-without-waiting", "internal/controller/resize.go",
 		"case !phaseIsOver(s, justStarted):", "case !phaseIsOver(s, justStarted) && s.Phase != meta.Draining:",
-		history.Undelivered,
+		history.Undelivered, "",
 	},
 	{
 		"take-overtaken-change-for-made", "internal/catalog/proposal.go",
 		"p.outcome <- errOvertaken", "p.outcome <- nil",
-		history.NotLinearizable,
+		history.NotLinearizable, "",
 	},
 }
