@@ -17,6 +17,7 @@ import (
 type peerState struct {
 	Term    uint64            `json:"term"`
 	Leads   bool              `json:"leads,omitempty"`
+	LedTerm uint64            `json:"ledTerm,omitempty"` // in which it last led, since it started
 	Last    commitlog.EntryID `json:"last"`
 	Commit  uint64            `json:"commit"`
 	Applied uint64            `json:"applied"`
@@ -37,8 +38,8 @@ func (r *Replica) ownState() (p peerState, err error) {
 	err = r.call(func() {
 		s := r.storage
 		p = peerState{
-			Term: s.vote.Term, Leads: r.isLeader(), Last: s.lastKnown(s.lastIndex), Commit: max(s.applied.Index, min(s.vote.Commit, s.lastIndex)),
-			Applied: s.applied.Index, Members: members{s.applied.Voters, s.applied.Learners},
+			Term: s.vote.Term, Leads: r.isLeader(), LedTerm: r.ledTerm, Last: s.lastKnown(s.lastIndex),
+			Commit: max(s.applied.Index, min(s.vote.Commit, s.lastIndex)), Applied: s.applied.Index, Members: members{s.applied.Voters, s.applied.Learners},
 			Damaged: r.Corruption() != nil, Recovering: r.recovering != nil,
 		}
 		if p.Recovering {
@@ -113,6 +114,10 @@ func (peers peerStates) damaged() (ids []uint64) {
 	return ids
 }
 
+func (peers peerStates) recovering() bool {
+	return slices.ContainsFunc(peers, func(p peerState) bool { return p.Recovering })
+}
+
 // term returns the highest term that any replica is known to have reached.
 func (peers peerStates) term(own *view) uint64 {
 	term := max(own.vote.Term, own.last.Term)
@@ -134,7 +139,8 @@ func (r *Replica) sources(peers peerStates) (sources []commitlog.Source) {
 // choose returns the replica whose log a recovering one must reach before it may vote again, or an error if
 // the answers do not settle that. Its id is 0 if nobody answered. Any of these settles it:
 //
-//   - A leader of the current term answers. It has all that is committed, and all that it has sent.
+//   - A leader of the current term answers, or one that led in the floor's term or later and has lost nothing
+//     since. It has all that was committed by then, and all that it has sent.
 //   - Some log is as up to date as the floor. The replica's own counts if ownLogCounts is set.
 //   - Every other voter answers. An entry that none of them has was never committed.
 //
@@ -150,9 +156,11 @@ func (peers peerStates) choose(own *view, ownLogCounts bool) (best peerState, _ 
 			best = p
 		}
 	}
-	best.Leads = best.Leads && best.Term >= peers.term(own)
+	term := peers.term(own)
+	best.Leads = slices.ContainsFunc(peers, func(p peerState) bool { return p.Leads && p.Term >= term })
+	hasLed := slices.ContainsFunc(peers, func(p peerState) bool { return !p.Recovering && p.LedTerm >= max(rec.floor.Term, 1) })
 	needed := group.Voters
-	if isSoleVoter(group.Voters, own.id) {
+	if isSoleVoter(group.Voters, own.id) && !rec.maybeTorn {
 		needed = group.Learners // none of them may be left with an entry that this replica replaces
 	}
 	absent := slices.DeleteFunc(slices.Clone(needed), func(id uint64) bool {
@@ -166,7 +174,7 @@ func (peers peerStates) choose(own *view, ownLogCounts bool) (best peerState, _ 
 	case len(absent) == 0:
 		return best, nil
 	case rec.voteLost && answered <= len(group.Voters)/2:
-	case best.Leads || !best.Last.Before(rec.floor) || ownLogCounts && !own.last.Before(rec.floor):
+	case best.Leads || hasLed || !best.Last.Before(rec.floor) || ownLogCounts && !own.last.Before(rec.floor):
 		return best, nil
 	}
 	names := make([]string, len(absent))

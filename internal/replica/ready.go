@@ -117,6 +117,10 @@ func (r *Replica) write(e *raftpb.Entry, commit uint64) error {
 			return err
 		}
 	}
+	// A crash while entries are replaced must not look like their loss. A recovery has made a promise of its own.
+	if e.GetIndex() <= r.storage.lastIndex && r.recovering == nil {
+		_ = r.Log().Promise(r.storage.lastKnown(e.GetIndex()-1), false) // or else the next start asks the others
+	}
 	return r.storage.append(e)
 }
 

@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/gantrymq/gantry/internal/disk"
 	"github.com/gantrymq/gantry/internal/replica/commitlog"
 )
 
@@ -37,10 +38,11 @@ const unknownIndex = math.MaxUint64
 // have promised. voteErr is why the vote could not be read.
 func (r *Replica) checkPromises(voteErr error) {
 	s := r.storage
-	last, acknowledged := s.lastKnown(s.lastIndex), s.log.Acknowledged().EntryID
+	last := s.lastKnown(s.lastIndex)
+	acknowledged, afterLoss := s.log.Acknowledged()
 	rec := &recovery{floor: last, commit: s.vote.Commit, maybeTorn: true}
 	if last.Before(acknowledged) {
-		rec.floor = acknowledged
+		rec.floor, rec.maybeTorn = acknowledged, !afterLoss
 		rec.cause = fmt.Errorf("the log ends at entry %d, short of what this replica has acknowledged", last.Index)
 	}
 	if s.vote.Commit > s.lastIndex {
@@ -137,7 +139,7 @@ func (r *Replica) recoverOnce(ctx context.Context, own *view, peers peerStates) 
 	if !soleVoter {
 		// What follows may remove the signs of the damage, and a crash must not end the doubt.
 		var failure error
-		if err := r.call(func() { failure = own.log.Promise(rec.floor) }); err != nil || failure != nil {
+		if err := r.call(func() { failure = own.log.Promise(rec.floor, !rec.maybeTorn) }); err != nil || failure != nil {
 			return errors.Join(err, failure)
 		}
 	}
@@ -155,9 +157,11 @@ func (r *Replica) recoverOnce(ctx context.Context, own *view, peers peerStates) 
 	switch {
 	case err != nil || len(holes) == 0:
 	case soleVoter:
-		err = r.salvage(ctx, own, holes)
-	case shared && !rec.maybeTorn && !source.Leads:
-		err = errors.New("the other copies of a committed entry are damaged too; gantry recover on one node keeps all that is sound")
+		err = r.closeHolesAsSoleVoter(ctx, own, source, holes)
+	case rec.maybeTorn || source.Leads:
+		err = r.cut(own, holes[0])
+	case shared || source.Last.Before(own.last) && peers.recovering():
+		err = errors.New("no other replica has a sound copy of entries that may be committed; gantry recover on one node keeps all that is sound")
 	default:
 		err = r.cut(own, holes[0])
 	}
@@ -170,6 +174,24 @@ func (r *Replica) recoverOnce(ctx context.Context, own *view, peers peerStates) 
 		return err
 	}
 	return r.rejoin(source, soleVoter)
+}
+
+// closeHolesAsSoleVoter salvages the entries that no learner could supply, or cuts them off. A salvaged entry
+// keeps its term and index, so no learner may have the original, and only this release can read it.
+func (r *Replica) closeHolesAsSoleVoter(ctx context.Context, own *view, learner peerState, holes []commitlog.Fault) error {
+	maybeTorn := own.recovery.maybeTorn && !holes[0].Unreadable
+	mayGoBack := r.cfg.OldFormat && r.cfg.Transport != nil && len(r.cfg.Transport.Nodes()) > 0
+	switch learnerHasIt := learner.Last.Index >= holes[0].FirstIndex; {
+	case maybeTorn && (mayGoBack || !own.alone()), learnerHasIt && !learner.Last.Before(own.last):
+		return r.cut(own, holes[0])
+	case learnerHasIt:
+		return fmt.Errorf("node %016x has only a part of what is damaged; remove its data, or %s", learner.id, repairAdvice)
+	}
+	err := r.salvage(ctx, own, holes)
+	if maybeTorn && (disk.IsNoSpace(err) || errors.Is(err, errCannotSalvage)) {
+		return r.cut(own, holes[0])
+	}
+	return err
 }
 
 // mendUnapplied mends what it can of the segments that a replay needs, and returns the faults that are still in its way.
@@ -242,7 +264,7 @@ func (r *Replica) cut(own *view, hole commitlog.Fault) error {
 		return errNeedsRefill
 	}
 	if err == nil {
-		r.recordRepair("cut off the log from entry %d, to copy what the other replicas have of it: %s", from, hole.Reason)
+		r.recordRepair("cut off the log from entry %d, which a crash may have torn or another replica has: %s", from, hole.Reason)
 	}
 	return err
 }
@@ -258,7 +280,7 @@ func (r *Replica) rejoin(source peerState, soleVoter bool) error {
 			return nil
 		}
 		v, last := s.vote, s.lastKnown(s.lastIndex)
-		if !last.Before(source.Last) {
+		if term, err := s.term(source.Last.Index); err == nil && term == source.Last.Term {
 			v.Commit = max(v.Commit, source.Commit) // a lost vote may have had the last change of members
 		}
 		v.Commit = min(v.Commit, s.lastIndex)
@@ -268,7 +290,7 @@ func (r *Replica) rejoin(source peerState, soleVoter bool) error {
 		if err := r.writeVote(v); err != nil {
 			return err
 		}
-		_ = s.log.Promise(last) // or else the next start asks again
+		_ = s.log.Promise(last, false) // or else the next start asks again
 		r.recovering = nil
 		r.setWaiting("")
 		r.cfg.Logger.Info("this replica has recovered", "entry", s.lastIndex)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -164,6 +165,86 @@ func TestReplicaWithADoubtfulTailHelpsElectNobodyWhoLacksIt(t *testing.T) {
 			})
 		})
 	}
+}
+
+// tearHeader zeroes the frame header of the entry that starts with a word.
+func tearHeader(t *testing.T, fs *disktest.FS, text string) {
+	t.Helper()
+	path, end := find(t, fs, logDir, word(text))
+	file, err := disk.OpenForWriting(fs, path)
+	must(t, err)
+	_, err = file.WriteAt(make([]byte, 44), end+1-int64(len(word(text)))-44)
+	must(t, errors.Join(err, file.Sync(), file.Close()))
+}
+
+func TestSoleVoterWithATornWriteAgreesWithItsLearner(t *testing.T) {
+	for name, c := range map[string]struct {
+		learnerIsUp bool
+		want        string
+	}{"that answers": {true, "a torn b"}, "that is down": {false, "a b"}} {
+		t.Run(name, func(t *testing.T) {
+			withGroup(t, 1, func(t *testing.T, g *testGroup) {
+				voter := g.leader()
+				learner := g.create(2)
+				g.setDesiredMembers(DesiredMembers{Members: []uint64{2}, MaxVoters: 1})
+				voter.add(t, "a")
+				g.want("a")
+				voter.Log().SetSegmentBytes(1 << 20)
+				voter.fs.FailSyncs(isSegment) // so the learner gets an entry that is never committed
+				voter.Propose(word("torn"), NewWaiter())
+				synctest.Wait()
+				fs := voter.fs.Kill()
+				tearHeader(t, fs, "torn")
+				if !c.learnerIsUp {
+					g.Isolate(learner.id())
+				}
+				g.start(voter.id(), fs)
+				g.leader().add(t, "b")
+				g.Filter(nil)
+				g.want(c.want)
+			})
+		})
+	}
+}
+
+func TestFormerLeaderSettlesATornWriteWhileTheThirdReplicaIsDown(t *testing.T) {
+	withGroup(t, 3, func(t *testing.T, g *testGroup) {
+		leader := g.leader()
+		follower := g.others(leader)[0]
+		g.stop(g.others(leader)[1].id())
+		leader.add(t, "a last")
+		fs := g.crash(follower)
+		tearHeader(t, fs, "last")
+		g.await("the leader steps down", func() bool { return leader.Status().LeaderEpoch == 0 })
+		g.start(follower.id(), fs)
+		g.leader().add(t, "b")
+		g.want("a last b")
+	})
+}
+
+func TestKillWhileEntriesAreReplacedIsNoLoss(t *testing.T) {
+	withGroup(t, 3, func(t *testing.T, g *testGroup) {
+		deposed := g.leader()
+		g.Isolate(deposed.id())
+		deposed.Propose(word("uncommitted"), NewWaiter())
+		g.leader(deposed).add(t, "a")
+		var mu sync.Mutex
+		var kills []*disktest.FS
+		deposed.fs.BeforeEachStep(func() {
+			mu.Lock()
+			defer mu.Unlock()
+			kills = append(kills, deposed.fs.Kill())
+		})
+		g.Filter(nil)
+		g.want("a")
+		synctest.Wait()
+		deposed.fs.BeforeEachStep(nil)
+		for i, fs := range kills {
+			if waiting := g.inspect(deposed.id(), fs).Health().Waiting; waiting != "" {
+				t.Errorf("after a kill at step %d of %d: %s", i, len(kills), waiting)
+			}
+		}
+	})
 }
 
 func TestTornWriteThatNobodyElseHasIsCutOff(t *testing.T) {

@@ -74,6 +74,8 @@ type Peers struct {
 	// Restored is set for the first Open after [Restore]. Membership changes that are still to be applied
 	// then belong to the group that was backed up, and are skipped.
 	Restored bool
+	// OldFormat says that the cluster is still being upgraded from format 1, and may go back.
+	OldFormat bool
 	// AcceptLoss lets a sole voter salvage entries whose file is missing or cannot be read.
 	AcceptLoss bool
 	// Abort, once closed, ends the wait of [Open] or [Replica.Load] for another replica to refill this one.

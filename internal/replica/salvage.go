@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -19,6 +20,8 @@ const damagedDir = "damaged"
 
 // maxSalvagedBytes bounds the memory that one hole takes.
 const maxSalvagedBytes = 1 << 30
+
+var errCannotSalvage = errors.New("it is a change of members, or too much is missing; restore a backup")
 
 // A DamagedEntry is an entry that is yet to be applied, and of which there is no sound copy. It may stand
 // for several.
@@ -62,7 +65,7 @@ func (r *Replica) salvage(ctx context.Context, own *view, holes []commitlog.Faul
 		}
 		results = nil
 		if _, err := own.log.Mend(ctx, hole.Position, repair); err != nil {
-			return fmt.Errorf("%w, and salvaging it failed: %s", &hole.CorruptionError, err.Error())
+			return fmt.Errorf("%w, and salvaging it failed: %w", &hole.CorruptionError, err)
 		}
 		for _, record := range results {
 			record()
@@ -75,7 +78,7 @@ func (r *Replica) salvage(ctx context.Context, own *view, holes []commitlog.Faul
 func (r *Replica) salvagePiece(own *view, p *commitlog.Piece) (_ []commitlog.Entry, record func(), _ error) {
 	size := int64(p.End - p.Position)
 	if raftpb.EntryType(p.Kind) != raftpb.EntryNormal || size > 0 && size < command.HeaderBytes || size > maxSalvagedBytes {
-		return nil, nil, fmt.Errorf("entry %d is a change of members, or too much is missing; restore a backup", p.Index)
+		return nil, nil, fmt.Errorf("entry %d: %w", p.Index, errCannotSalvage)
 	}
 	term := p.Term
 	if p.State == commitlog.Missing {

@@ -54,7 +54,7 @@ func (d Dir) WriteIdentity(id Identity) error { return d.writeJSON(identityFile,
 
 // CatalogPeers returns how the catalog's replica comes by its first members.
 func (id *Identity) CatalogPeers(transport replica.Transport) replica.Peers {
-	p := replica.Peers{Joined: id.Joined, Transport: transport}
+	p := replica.Peers{Joined: id.Joined, Transport: transport, OldFormat: id.Format == 1}
 	for _, founder := range id.Founders {
 		p.Founders = append(p.Founders, uint64(founder))
 	}
@@ -64,7 +64,7 @@ func (id *Identity) CatalogPeers(transport replica.Transport) replica.Peers {
 // BrokerPeers returns how the broker's replica comes by its first members.
 func (id *Identity) BrokerPeers(transport replica.Transport) replica.Peers {
 	if id.FoundedBroker {
-		return replica.Peers{Transport: transport}
+		return replica.Peers{Transport: transport, OldFormat: id.Format == 1}
 	}
 	return id.CatalogPeers(transport)
 }

@@ -2,6 +2,7 @@ package commitlog
 
 import (
 	"encoding/binary"
+	"math"
 	"path/filepath"
 
 	"github.com/gantrymq/gantry/internal/command"
@@ -14,8 +15,21 @@ import (
 // The file is overwritten in place, and synced only by a close or a promise. So it is exact after the process
 // was killed, and may be behind after a power loss. It is one command, with the body
 //
-//	u64 term | u64 index | u64 position of the entry's end, or 0 if it comes from [Promise]
+//	u64 term | u64 index | u64 position of the entry's end, or one of the values for a promise
 const acknowledgedFile = "acknowledged"
+
+// A promise names an entry whose end is not known.
+const (
+	promised          command.Position = 0
+	promisedAfterLoss command.Position = math.MaxUint64
+)
+
+func promiseOf(id EntryID, afterLoss bool) Point {
+	if afterLoss {
+		return Point{id, promisedAfterLoss}
+	}
+	return Point{id, promised}
+}
 
 var acknowledgedType = command.Type{Kind: 'A', Version: 1}
 
@@ -53,14 +67,16 @@ func ReadAcknowledged(fsys disk.FS, dir string) (_ Point, known bool) {
 	return Point{EntryID{Term: number(body), Index: number(body[8:])}, command.Position(number(body[16:]))}, true
 }
 
-// Promise durably records that the log in a directory, which is not open, must reach an entry.
+// Promise is [Log.Promise] after a loss, for the log in a directory that is not open.
 func Promise(fsys disk.FS, dir string, id EntryID) error {
-	return disk.WriteFile(fsys, filepath.Join(dir, acknowledgedFile), appendAcknowledged(nil, Point{EntryID: id}))
+	return disk.WriteFile(fsys, filepath.Join(dir, acknowledgedFile), appendAcknowledged(nil, promiseOf(id, true)))
 }
 
 // Acknowledged returns what the last call of [Log.Acknowledge] or [Log.Promise] had recorded when the log
 // was opened.
-func (l *Log) Acknowledged() Point { return l.ack.found }
+func (l *Log) Acknowledged() (_ EntryID, afterLoss bool) {
+	return l.ack.found.EntryID, l.ack.found.End == promisedAfterLoss
+}
 
 // Acknowledge records that the owner is about to vouch for the log's last entry, which has a term.
 func (l *Log) Acknowledge(term uint64) {
@@ -68,9 +84,10 @@ func (l *Log) Acknowledge(term uint64) {
 	_ = l.writeAcknowledged(Point{EntryID{Index: bounds.NextIndex - 1, Term: term}, bounds.End}) // it is only a hint
 }
 
-// Promise durably records that the log must reach an entry, or an entry that is more up to date.
-func (l *Log) Promise(id EntryID) error {
-	if err := l.writeAcknowledged(Point{EntryID: id}); err != nil {
+// Promise durably records that the log must reach an entry, or an entry that is more up to date. AfterLoss
+// says that it falls short because it has lost something, and not because a write was torn.
+func (l *Log) Promise(id EntryID, afterLoss bool) error {
+	if err := l.writeAcknowledged(promiseOf(id, afterLoss)); err != nil {
 		return err
 	}
 	return l.syncAcknowledged()

@@ -59,7 +59,7 @@ func (rec *recovery) neverAcknowledged(index uint64) bool {
 
 // knownEnd returns the last entry that the log is known to have had.
 func (rec *recovery) knownEnd() Point {
-	if ack := rec.ack.found; ack.End > 0 && ack.Index > rec.opts.Applied {
+	if ack := rec.ack.found; ack.End != promised && ack.End != promisedAfterLoss && ack.Index > rec.opts.Applied {
 		return ack
 	}
 	return Point{EntryID{Index: rec.opts.Applied}, rec.opts.AppliedEnd}
