@@ -76,6 +76,7 @@ type QueueState struct {
 	Partition    *int32    `json:"partition,omitempty" doc:"Its number, if Kafka clients use the topic."`
 	MinOffset    int64     `json:"minOffset" doc:"Of the oldest message."`
 	NextOffset   int64     `json:"nextOffset" doc:"Of the next message to come."`
+	EmptyOffsets int64     `json:"emptyOffsets,omitempty" doc:"How many offsets between the two have no message, after a loss."`
 	LastStoredAt time.Time `json:"lastStoredAt,omitzero"`
 }
 

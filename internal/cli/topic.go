@@ -366,7 +366,7 @@ func (r *remote) printTopic(t api.TopicDetail) {
 		if q.Partition != nil && r.namesBrokers() {
 			use = output.JoinNonEmpty(", ", fmt.Sprint("partition ", *q.Partition), use)
 		}
-		queues.Add(q.Broker, q.Queue, q.NextOffset-q.MinOffset, q.MinOffset, q.NextOffset, output.Time(q.LastStoredAt), use)
+		queues.Add(q.Broker, q.Queue, q.NextOffset-q.MinOffset-q.EmptyOffsets, q.MinOffset, q.NextOffset, output.Time(q.LastStoredAt), use)
 	}
 	r.Section(queues)
 

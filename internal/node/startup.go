@@ -182,6 +182,8 @@ func (s *startup) startCatalogTasks() {
 	c := s.catalog
 	s.node.newTasks().Repeat(s.cfg.Logger,
 		task.Periodic{Name: "storing refusals", Interval: time.Second, Do: func(context.Context) error { return c.StoreRefusals() }},
+		// A catalog that has learners recovers only after it has been opened.
+		task.Periodic{Name: "adopting lost changes", Interval: time.Second, Do: func(context.Context) error { return c.AdoptAfterPadding(s.broker.Followed) }},
 		task.Periodic{Name: "tidying the catalog", Interval: time.Minute, Do: func(context.Context) error { return c.Prune() }},
 	)
 }

@@ -164,6 +164,16 @@ func (state *salvageState) settle(ref message.Ref) bool {
 	return true
 }
 
+// mayFollowLostRetry reports whether a commit may pass over a message whose retry or dead letter was in
+// the damage. Such a commit is dropped, so that the message is delivered again.
+func (s *Store) mayFollowLostRetry(at command.Position, stored *groupOffsets, queue int32, offset int64) bool {
+	if !s.meta.Salvage.covers(at) || stored == nil {
+		return false
+	}
+	before, committed := stored.Offsets[queue]
+	return committed && offset > before
+}
+
 // release takes a scheduled record out of the schedule for its copy at a position, and reports whether
 // the copy is to be stored. The first copy of a lost record is.
 func (s *Store) release(ref message.Ref, at command.Position) (bool, error) {

@@ -119,7 +119,7 @@ func (s *Store) applyCommits(cmd logCommand) error {
 	d := command.NewDecoder(cmd.body)
 	for d.More() {
 		group, id, offset := d.Text(), decodeQueueID(&d), d.Int()
-		if t := s.topicOf(id); t != nil {
+		if t := s.topicOf(id); t != nil && !s.mayFollowLostRetry(cmd.at, t.groups[group], id.Index, offset) {
 			c := s.changeOffsets(group, t, cmd.at)
 			c.Offsets = put(c.Offsets, id.Index, t.state(id.Index).Clamp(offset))
 			delete(c.Metadata, id.Index)

@@ -27,7 +27,7 @@ type piece struct {
 // salvage implements [replica.Config.Salvage]. It keeps each command that checks, and puts a lost
 // command or a filler in the place of the others.
 func salvage(e replica.DamagedEntry) (report replica.Salvaged, _ error) {
-	pieces := splitDamaged(e.Payload)
+	pieces := joinUnknown(splitDamaged(e.Payload))
 	if !e.Acknowledged {
 		dropTornBatches(pieces)
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -110,6 +111,19 @@ func TestDamagedMessagesKeepTheirOffsetsInEveryQueue(t *testing.T) {
 	l.replay()
 	l.want(first, "0:one 3:four 5:six")
 	l.want(QueueID{Topic: l.Topic("%LMQ%a").ID}, "0:one 3:four 5:six")
+}
+
+func TestACommitAfterDamagePassesOverNoMessage(t *testing.T) {
+	l, billing := newTail(t), GroupQueue{"billing", first}
+	l.append(first, 0, "handled", "failed")
+	must(t, l.Commit(map[GroupQueue]int64{billing: 1}))
+	l.send(QueueID{orders.ID, 1}, "the retry")
+	l.payload = command.Append(l.payload, commitType, binary.AppendVarint(first.append(command.AppendString(nil, "billing")), 2))
+	l.zero("the retry")
+	l.replay()
+	if got := l.topics[first.Topic].groups["billing"].Offsets[0]; got != 1 {
+		t.Errorf("the group is at %d", got)
+	}
 }
 
 func TestAFillerMovesOnlyTheQueuesThatGetAMessage(t *testing.T) {

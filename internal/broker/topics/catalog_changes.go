@@ -41,7 +41,7 @@ func (tm *Manager) FollowCatalog() error {
 // reconcile copies every topic anew, since a damaged log may have lost a change to any of them.
 func (tm *Manager) reconcile(damage command.Position) error {
 	// A catalog that is behind would drop the topics that it has yet to hear of.
-	if err := tm.catalog.Refresh(); err != nil {
+	if err := tm.catalog.Refresh(); err != nil && tm.catalog.Revision() < tm.store.CatalogRevision() {
 		return err
 	}
 	through := tm.catalog.Revision()

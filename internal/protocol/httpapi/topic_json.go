@@ -58,6 +58,7 @@ func topicDetailOf(d admin.TopicDetail) api.TopicDetail {
 	}
 	detail.QueueStates = convertAll(d.Queues, func(q brokerrpc.Queue) api.QueueState {
 		state := api.QueueState{Broker: q.Broker, Queue: q.Index, MinOffset: q.Min, NextOffset: q.Next, LastStoredAt: timeOf(q.LastTime)}
+		state.EmptyOffsets = q.Next - q.Min - q.Messages()
 		if n, numbered := d.PartitionOf(q.Broker, q.Index); numbered && d.Kafka {
 			state.Partition = &n
 		}

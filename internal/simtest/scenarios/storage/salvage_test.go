@@ -115,6 +115,7 @@ func TestConsumersGoOnAfterTheLogWasCutShort(t *testing.T) {
 		next := s.Send("orders", 0, "next").QueueOffset
 		Want(t, "whether the next offset is new", next >= 400, true)
 		Want(t, "the lag", s.DescribeGroup("billing").Lag, 1)
+		WantText(t, strings.Join(strings.Fields(s.RunCommand(0, "topic", "describe", "orders")), " "), fmt.Sprint(" 0 11 0 ", next+1))
 		for _, from := range []int64{10, 400} {
 			Want(t, "the pull", Pulled(t, s.Call(PullRequest("orders", 0, from))), []string{"next"})
 		}
