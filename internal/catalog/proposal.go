@@ -122,7 +122,7 @@ func (c *Catalog) propose(p *proposal) error {
 		return <-p.outcome
 	case !errors.Is(err, refusal.ErrNotLeader) && !errors.Is(err, refusal.ErrUnknown):
 		return fmt.Errorf("the catalog cannot store the change: %w", err)
-	case c.replica.Err() != nil && len(c.replica.Status().Voters) == 1:
+	case c.replica.Err() != nil && !errors.Is(c.replica.Err(), refusal.ErrNotLeader) && len(c.replica.Status().Voters) == 1:
 		return fmt.Errorf("the catalog could not store the change for certain, and may yet make it: %w", c.replica.Err())
 	}
 	// Forwarding again is safe: if a series is in the log twice, the second copy fails its revision check.
