@@ -18,7 +18,7 @@ func (l *Log) discardStaged() {
 	_ = l.opts.FS.Remove(l.stagedPath()) // or else the next rewrite or start does
 }
 
-// A builder writes the file of a segment that is to replace others. The caller closes the file.
+// A builder writes the whole file of a segment. The caller closes the file.
 type builder struct {
 	*segment
 	file   disk.File
@@ -27,11 +27,16 @@ type builder struct {
 }
 
 func (l *Log) newBuilder(first *segment) (*builder, error) {
-	file, err := disk.Create(l.opts.FS, l.stagedPath())
+	return beginSegment(l.opts.FS, l.stagedPath(), first.path, Boundary{Base: first.base, FirstIndex: first.firstIndex})
+}
+
+// beginSegment creates a file for the segment that will be at a path.
+func beginSegment(fsys disk.FS, create, path string, at Boundary) (*builder, error) {
+	file, err := disk.Create(fsys, create)
 	if err != nil {
 		return nil, err
 	}
-	s := &segment{path: first.path, segmentHeader: segmentHeader{salt: rand.Uint32(), base: first.base, firstIndex: first.firstIndex}}
+	s := &segment{path: path, segmentHeader: segmentHeader{salt: rand.Uint32(), base: at.Base, firstIndex: at.FirstIndex}}
 	s.extent = s.emptyExtent()
 	b := &builder{segment: s, file: file, w: bufio.NewWriterSize(file, 256<<10)}
 	_, _ = b.w.Write(s.encode())

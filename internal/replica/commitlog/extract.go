@@ -40,19 +40,26 @@ func (l *Log) Extract(start command.Position, through uint64) (Extract, error) {
 // Visit verifies each file from end to end, and then visits it. Unless [Log.Retain] protects the log, it
 // may fail with [ErrTrimmed]. Damage is tolerated up to an index.
 func (x Extract) Visit(corruptThrough uint64, visit func(name string, content io.Reader) error) error {
+	return x.walk(corruptThrough, func(*Piece) error { return nil }, visit)
+}
+
+// walk visits the pieces of each segment, and then its file.
+func (x Extract) walk(corruptThrough uint64, visitPiece func(*Piece) error, visitFile func(string, io.Reader) error) error {
 	for i, s := range x.segments {
 		end := x.last
 		if i < len(x.segments)-1 {
 			end = x.log.snapshotOf(s).extent
 		}
-		if err := x.visitSegment(s, end, corruptThrough, visit); err != nil {
+		if err := x.walkSegment(s, end, corruptThrough, visitPiece, visitFile); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (x Extract) visitSegment(s *segment, end extent, corruptThrough uint64, visit func(string, io.Reader) error) error {
+func (x Extract) walkSegment(
+	s *segment, end extent, corruptThrough uint64, visitPiece func(*Piece) error, visitFile func(string, io.Reader) error,
+) error {
 	w, err := x.log.openWalker(s)
 	if err != nil {
 		return err
@@ -66,12 +73,12 @@ func (x Extract) visitSegment(s *segment, end extent, corruptThrough uint64, vis
 		if fault := w.faultOf(st); st.flaw != "" && !fault.Whole && fault.NextIndex-1 > corruptThrough {
 			return &fault.CorruptionError
 		}
-		return nil
+		return visitPiece(&st.Piece)
 	})
 	if err != nil || w.file == nil {
 		return err
 	}
-	return visit(filepath.Base(s.path), io.NewSectionReader(w.file, 0, bytes))
+	return visitFile(filepath.Base(s.path), io.NewSectionReader(w.file, 0, bytes))
 }
 
 // extentThrough returns how much of a segment comes before the entry after an index.
