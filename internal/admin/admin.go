@@ -32,7 +32,7 @@ type Config struct {
 	Searcher   *search.Searcher
 	Cluster    *cluster.Cluster
 	Authorizer *auth.Authorizer
-	// Backup fixes what a backup of this node will hold. The function that it returns must be called once.
+	// Backup fixes what a backup of the cluster will hold. The function that it returns must be called once.
 	Backup func(ctx context.Context, by meta.Origin, opts api.BackupOptions) (write func(io.Writer) error, err error)
 	// Settle is how long clients may take to act on a changed route.
 	Settle time.Duration

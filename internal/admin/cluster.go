@@ -48,7 +48,7 @@ func (o *Operator) AdvertiseWrites(broker string, writable bool) (topics int, _ 
 	return o.router.AdvertiseWrites(o.caller.Origin, broker, writable)
 }
 
-// BackUp fixes what a backup of this node will hold. The function that it returns must be called once.
+// BackUp fixes what a backup of the cluster will hold. The function that it returns must be called once.
 func (o *Operator) BackUp(ctx context.Context, opts api.BackupOptions) (write func(io.Writer) error, _ error) {
 	if err := o.caller.Check(auth.Administer, ""); err != nil {
 		return nil, err

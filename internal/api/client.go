@@ -55,9 +55,6 @@ func NewClient(list, via string) (*Client, error) {
 	return &Client{servers: servers, via: via, http: http.Client{Timeout: requestTimeout, CheckRedirect: stay}}, nil
 }
 
-// HasSeveralNodes reports whether the client was given more than one node.
-func (c *Client) HasSeveralNodes() bool { return len(c.servers) > 1 }
-
 // UseToken makes the client sign in with a token. Call it before the first request.
 func (c *Client) UseToken(token string) {
 	c.signIn = func(r *http.Request) { r.Header.Set("Authorization", "Bearer "+token) }

@@ -42,6 +42,7 @@ const (
 	RemoveNode       Action = "node.remove"
 	BackUpNode       Action = "node.backup"
 	RestoreNode      Action = "node.restore"
+	RecoverNode      Action = "node.recover"
 	UpgradeCluster   Action = "cluster.upgrade"
 	CreateUser       Action = "user.create"
 	UpdateUser       Action = "user.update"
@@ -53,7 +54,7 @@ const (
 var Actions = []Action{
 	CreateTopic, UpdateTopic, ResizeTopic, PurgeTopic, DeleteTopic, CreateGroup, UpdateGroup, ResetGroup, SkipGroup,
 	RetireGroup, ResendGroup, DeleteGroup, ApplyPolicy, PutSetting, DeleteSetting, UpdateBroker, AddNode, RemoveNode,
-	BackUpNode, RestoreNode, UpgradeCluster,
+	BackUpNode, RestoreNode, RecoverNode, UpgradeCluster,
 	AcknowledgeGroup, UpdateRetention, ResumeExpiry,
 	CreateUser, UpdateUser, DeleteUser, DenyAccess,
 }

@@ -1,11 +1,14 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/gantrymq/gantry/internal/command"
+	"github.com/gantrymq/gantry/internal/meta"
 	"github.com/gantrymq/gantry/internal/replica"
 )
 
@@ -99,4 +102,32 @@ func (c *Catalog) AdoptAfterPadding(followed func(broker string) (uint64, []Brok
 		return err
 	}
 	return c.change(func(uint64) ([]write, error) { return []write{c.state.loaded.remove(paddedKey)}, nil })
+}
+
+// adoptBrokerTopics makes up for the changes that the broker has followed and the catalog has lost. Following the
+// catalog as it is would delete the topics of those changes, and give their ids to other topics.
+func (c *Catalog) adoptBrokerTopics(followed uint64, held []BrokerTopic) error {
+	known := c.Revision()
+	var changes []func(revision uint64) []write
+	for _, h := range held {
+		followed = max(followed, h.Revision)
+		if h.Revision <= known {
+			continue
+		}
+		changes = append(changes, func(revision uint64) []write {
+			t := &meta.Topic{ID: h.ID, Name: h.Name, CreatedAt: c.now(), CreatedBy: meta.Origin{Via: meta.ViaSystem}}
+			before := c.Topic(h.Name)
+			if p, placed := before.On(h.Broker); before != nil && (!placed || cmp.Or(p.ID, before.ID) == h.ID) {
+				t = before
+			} else {
+				before = nil
+			}
+			t = t.WithPlacement(h.Placement)
+			t.Retention = h.Retention
+			return c.topicWrites(revision, h.Name, &Outcome{Action: UpdateTopic, Before: before, After: t})
+		})
+	}
+	// Empty changes bring the revision up to the broker's.
+	skipped := slices.Repeat([]func(uint64) []write{func(uint64) []write { return nil }}, int(max(followed, known)-known))
+	return c.changeEach(append(skipped, changes...))
 }

@@ -54,7 +54,7 @@ func TestACommandGoesOnToTheNextNode(t *testing.T) {
 		s.run(0, "send orders", "a\nb\n", "offset 0", "offset 1")
 		s.run(6, "cluster status", "", "1 of 3 nodes is down: "+follower.IP)
 		s.run(3, "topic create orders", "", "exists")
-		s.run(1, "backup -", "", "name a single node")
+		s.run(0, "backup -", "", "Backed up the catalog and broker-a")
 		s.through(down, "").run(1, "topic list", "", "is not a URL")
 		s.through(down, down).run(5, "topic list", "", "no Gantry node answers at http://"+down)
 	})

@@ -152,14 +152,19 @@ func clusterOf(founders []peer.ID) peer.ID {
 // Join returns the node's membership once the node at an address has added it.
 func (b *Bootstrapper) Join(ctx context.Context, address string) (Membership, error) {
 	return b.retry(ctx, "waiting to join", func() (Membership, error) {
-		switch id, _, err := b.introduce(ctx, address); {
-		case err != nil:
+		if err := b.checkOtherNode(ctx, address); err != nil {
 			return Membership{}, err
-		case id == b.network.ID():
-			return Membership{}, configErrorf("%s is this node; name one that is already in the cluster", address)
 		}
 		return b.joinAny(ctx, []string{address})
 	})
+}
+
+func (b *Bootstrapper) checkOtherNode(ctx context.Context, address string) error {
+	id, _, err := b.introduce(ctx, address)
+	if err == nil && id == b.network.ID() {
+		return configErrorf("%s is this node; name one that is already in the cluster", address)
+	}
+	return err
 }
 
 // CheckAlone is for a node that has been a cluster by itself, and is now given other nodes' addresses.
@@ -203,15 +208,20 @@ func (b *Bootstrapper) joinAny(ctx context.Context, addresses []string) (_ Membe
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", address, err))
 			continue
 		}
-		b.network.AddressBook().Suggest(id, address)
-		for id, address := range w.Addresses {
-			if id != b.network.ID() {
-				b.network.AddressBook().Suggest(id, address)
-			}
-		}
-		return Membership{Cluster: w.Cluster, FoundsBroker: w.FoundsBroker, Version: w.Version}, nil
+		return b.enter(id, address, w), nil
 	}
 	return Membership{}, failures
+}
+
+// enter takes the answer of the member that has added this node.
+func (b *Bootstrapper) enter(member peer.ID, address string, w joinResponse) Membership {
+	b.network.AddressBook().Suggest(member, address)
+	for id, address := range w.Addresses {
+		if id != b.network.ID() {
+			b.network.AddressBook().Suggest(id, address)
+		}
+	}
+	return Membership{Cluster: w.Cluster, FoundsBroker: w.FoundsBroker, Version: w.Version}
 }
 
 func (b *Bootstrapper) introduce(ctx context.Context, address string) (id peer.ID, other introduction, err error) {

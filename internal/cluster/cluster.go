@@ -5,6 +5,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -30,6 +31,8 @@ type Config struct {
 	Names   Names
 	Catalog *catalog.Catalog
 	Broker  *replica.Replica
+	// BrokerRecovery identifies the last time that this node was made the only voter of its broker, or is 0.
+	BrokerRecovery peer.ID
 	// Seeds are addresses that are tried while a member cannot be reached.
 	Seeds []string
 	Ports Ports
@@ -83,6 +86,7 @@ func Start(cfg Config) *Cluster {
 	}
 	peer.Serve(cfg.Network, reportPurpose, peer.Members, c.serveReport)
 	peer.Serve(cfg.Network, joinPurpose, peer.Anyone, c.admit)
+	peer.Serve(cfg.Network, joinRestoredPurpose, peer.Anyone, c.admitRestored)
 	peer.Serve(cfg.Network, transferPurpose, peer.Members, c.serveTransfer)
 	peer.Serve(cfg.Network, routeFetchesPurpose, peer.Members, c.fetches.countByHost)
 	c.leaderSeenAt.Store(new(map[string]time.Time))
@@ -92,6 +96,7 @@ func Start(cfg Config) *Cluster {
 	// At a fixed rate, or a node that hangs would add its time-out to the period, and delay stepping down.
 	c.repeatUntilDone(task.Periodic{Name: "polling the other nodes", Interval: pollInterval, FixedRate: true, Wake: brokerChanged}, c.poll)
 	c.repeatUntilDone(task.Periodic{Name: "raising the cluster's version", Interval: catalogRetryInterval}, c.upgradeVersion)
+	c.repeatUntilDone(task.Periodic{Name: "recording a recovery", Interval: catalogRetryInterval}, c.recordRecovery)
 	c.tasks.Repeat(cfg.Logger, task.Periodic{Name: "registering this node", Interval: catalogRetryInterval, Immediate: true, Do: c.register})
 	return c
 }
@@ -148,7 +153,7 @@ func (c *Cluster) inRaftGroup(id peer.ID) bool {
 	}
 	// The other replicas of its broker may need its vote to commit its removal. So it counts as a member
 	// until one of them reports that it is out.
-	rest := c.cfg.Catalog.NodesOf(row.Broker)
+	rest := slices.DeleteFunc(c.cfg.Catalog.NodesOf(row.Broker), func(other *meta.Node) bool { return other.StandIn })
 	return len(rest) > 0 && !slices.ContainsFunc(rest, func(other *meta.Node) bool {
 		r, _ := c.lastReport(idOf(other))
 		return r.Group.Leader != 0 && len(r.Group.Voters) > 0 && r.Group.roleOf(id) == Absent
@@ -162,6 +167,11 @@ func (c *Cluster) isRemoved(id peer.ID) bool {
 
 // Ready returns why a send to this node would fail now, or nil.
 func (c *Cluster) Ready() error {
+	select {
+	case <-c.removalKnown:
+		return errors.New("this node has been removed from its cluster")
+	default:
+	}
 	status := c.cfg.Broker.Status()
 	leader := peer.ID(status.Leader)
 	r, known := c.lastReport(leader)

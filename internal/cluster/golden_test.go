@@ -14,6 +14,8 @@ func TestCallsBetweenNodesKeepTheirNamesAndFields(t *testing.T) {
 		golden.FieldsOf[introduction](t, introducePurpose+".response"),
 		golden.FieldsOf[joinRequest](t, joinPurpose+".request"),
 		golden.FieldsOf[joinResponse](t, joinPurpose+".response"),
+		golden.FieldsOf[restoredRequest](t, joinRestoredPurpose+".request"),
+		golden.FieldsOf[restoredResponse](t, joinRestoredPurpose+".response"),
 		golden.FieldsOf[peer.ID](t, transferPurpose+".request"),
 		golden.FieldsOf[routeQuery](t, routeFetchesPurpose+".request"),
 		[]string{RPCPurpose},

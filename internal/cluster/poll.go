@@ -80,7 +80,7 @@ func (c *Cluster) serveReport(_ context.Context, h peer.Hello, _ struct{}) (repo
 		Ports:          c.cfg.Ports,
 		Reads:          c.cfg.Reads,
 		Addresses:      c.addressBook.All(),
-		Removed:        c.isRemoved(h.From) && !c.inRaftGroup(h.From),
+		Removed:        c.isDismissed(h.From),
 		Authenticates:  c.cfg.Network.Authenticated(),
 		RetentionFlags: &c.cfg.RetentionFlags,
 		KeptFor:        c.cfg.KeptFor,

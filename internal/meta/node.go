@@ -12,4 +12,6 @@ type Node struct {
 	BoundPort  uint16 `json:"boundPort,omitempty"` // if it advertises another
 	Number     int32  `json:"number,omitempty"`    // its id to Kafka's clients
 	Removed    bool   `json:"removed,omitempty"`
+	// StandIn marks a row that no node has. It keeps a broker listed that has lost its nodes, or is yet to be restored.
+	StandIn bool `json:"standIn,omitempty"`
 }

@@ -110,9 +110,9 @@ func (b *bootstrap) err() error {
 }
 
 // notReady returns why the node may not serve as its broker's leader yet. A broker that has served before waits
-// only for bootstrapTimeout, since sending and pulling need no catalog.
-func (b *bootstrap) notReady(own *broker.Broker) error {
-	if own.HasLed() && time.Since(b.began) > bootstrapTimeout {
+// only for bootstrapTimeout, since sending and pulling need no catalog. But an empty one would let everybody in.
+func (b *bootstrap) notReady(own *broker.Broker, c *catalog.Catalog) error {
+	if own.HasLed() && c.Revision() > 0 && time.Since(b.began) > bootstrapTimeout {
 		return nil
 	}
 	return b.err()

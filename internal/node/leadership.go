@@ -33,6 +33,8 @@ type leadership struct {
 	rocketmq *rocketmq.Server
 	kafka    kafka.Config
 	log      *slog.Logger
+	// removed is closed once the node is out of its cluster. It may still lead others that were left out of a recovery.
+	removed <-chan struct{}
 	// beforeServing runs at the start of each epoch, until it has succeeded once.
 	beforeServing func() error
 	// whileServing, if set, runs in each epoch, with a context that ends with it.
@@ -158,6 +160,12 @@ func (l *leadership) step(ctx context.Context, current *leaderEpoch, ready func(
 	case <-status.Changed:
 	case <-retry:
 	case <-ctx.Done():
+	case <-l.removed:
+		if current != nil {
+			current.end()
+		}
+		<-ctx.Done()
+		return nil
 	case request := <-l.transfers:
 		// Every request that was read is answered first, so none is left in doubt.
 		if current != nil {

@@ -54,6 +54,11 @@ func (s *startup) connect(ctx context.Context) error {
 	}
 	var m cluster.Membership
 	switch {
+	case id.StandIn != 0 && cfg.Join == "":
+		err = fmt.Errorf("%s has %s from a backup of several brokers; start it with --join and the address of the first that was restored",
+			cfg.DataDir, id.BrokerName)
+	case id.StandIn != 0:
+		m, err = bootstrapper.JoinRestored(ctx, cfg.Join, id.StandIn)
 	case cfg.Join != "":
 		m, err = bootstrapper.Join(ctx, cfg.Join)
 	case len(cfg.Peers) > 0:
@@ -64,7 +69,7 @@ func (s *startup) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	id.Forming = false
+	id.Forming, id.StandIn = false, 0
 	id.ClusterID = m.Cluster
 	id.Founders = m.Founders
 	id.Joined = m.Founders == nil

@@ -12,7 +12,7 @@ import (
 	"github.com/gantrymq/gantry/internal/controller"
 	"github.com/gantrymq/gantry/internal/kafkagroups"
 	"github.com/gantrymq/gantry/internal/meta"
-	"github.com/gantrymq/gantry/internal/node/datadir"
+	"github.com/gantrymq/gantry/internal/node/backup"
 	"github.com/gantrymq/gantry/internal/routing"
 )
 
@@ -28,7 +28,7 @@ type services struct {
 
 func newServices(
 	cfg *Config, c *catalog.Catalog, b *broker.Broker, nodes *cluster.Cluster, authorizer *auth.Authorizer, q *quotas,
-	backups *datadir.Backups,
+	backups *backup.Service,
 ) (*services, error) {
 	rpc := brokerrpc.NewEndpoint(brokerrpc.Config{
 		Catalog: c, Cluster: countedBrokers{nodes, q}, MaxIdle: q.idleCalls,

@@ -13,6 +13,7 @@ import (
 	"github.com/gantrymq/gantry/internal/catalog"
 	"github.com/gantrymq/gantry/internal/cluster"
 	"github.com/gantrymq/gantry/internal/meta"
+	"github.com/gantrymq/gantry/internal/node/backup"
 	"github.com/gantrymq/gantry/internal/node/datadir"
 	"github.com/gantrymq/gantry/internal/protocol/console"
 	"github.com/gantrymq/gantry/internal/protocol/httpapi"
@@ -117,7 +118,8 @@ func (s *startup) openReplicas() error {
 	if err := s.catalog.AdoptAfterPadding(s.broker.Followed); err != nil {
 		return err
 	}
-	channel.Deliver(s.replica) // only now that the catalog can say whether there are users
+	// Only now can the catalog say whether there are users.
+	channel.Deliver(cluster.Fence{Replica: s.replica, Catalog: s.catalog, Recovery: s.id.BrokerRecovery})
 	return s.broker.Start(s.catalog)
 }
 
@@ -145,7 +147,7 @@ func (s *startup) openCatalog() error {
 	if err := trust.watchUsers(s.authorizer.HasUsers, peers); err != nil {
 		return err
 	}
-	channel.Deliver(c.Replica())
+	channel.Deliver(cluster.Fence{Replica: c.Replica(), Catalog: c})
 	if err := s.bootstrap.start(s.node.newTasks(), c, s.authorizer); err != nil {
 		return err
 	}
@@ -203,7 +205,7 @@ func (s *startup) transferLeadership() {
 func (s *startup) startCluster() {
 	cfg := s.cfg
 	s.node.Cluster = cluster.Start(cluster.Config{
-		Network: s.network, Names: cfg.names(), Catalog: s.catalog, Broker: s.replica,
+		Network: s.network, Names: cfg.names(), Catalog: s.catalog, Broker: s.replica, BrokerRecovery: s.id.BrokerRecovery,
 		Seeds: cfg.seeds(), Ports: cfg.ports(s.listeners), DirectClients: cfg.AdvertiseExcept,
 		Health: s.health, TransferLeadership: s.leadership.transfer,
 		RetentionFlags: cfg.retentionFlags(), KeptFor: keptFor(cfg, s.catalog, s.broker), Reads: cfg.Reads, DataDirVersion: meta.Version(s.id.Format),
@@ -222,16 +224,17 @@ func (s *startup) health() error {
 	if err := s.catalog.Err(); err != nil && !errors.Is(err, refusal.ErrNotLeader) && len(s.catalog.Replica().Status().Voters) > 1 {
 		return fmt.Errorf("the catalog cannot be written: %w", err)
 	}
-	return s.bootstrap.notReady(s.broker)
+	return s.bootstrap.notReady(s.broker, s.catalog)
 }
 
 // buildHandlers builds the services, and the protocol handlers that each leader epoch serves clients with.
 func (s *startup) buildHandlers() error {
 	cfg, nodes := s.cfg, s.node.Cluster
-	backups := datadir.NewBackups(datadir.BackupConfig{
-		Identity: s.id, Catalog: s.catalog, Broker: s.broker, BrokerReplica: s.replica,
+	backups := backup.NewService(backup.Config{
+		Network: s.network, Catalog: s.catalog, Broker: s.broker, BrokerReplica: s.replica, LeaderOf: nodes.LeaderOf,
 		RetentionGiven: cfg.Retention != 0, Now: cfg.Now, Logger: cfg.Logger,
 	})
+	s.node.onClose(backups.Close)
 	svc, err := newServices(cfg, s.catalog, s.broker, nodes, s.authorizer, s.quotas, backups)
 	if err != nil {
 		return err
@@ -282,7 +285,8 @@ func (s *startup) startLeadership() error {
 		}
 		lead.whileServing = func(ctx context.Context) { task.Until(ctx, time.Second, loader.tryOnce) }
 	}
-	ready := func() bool { return s.bootstrap.notReady(s.broker) == nil }
+	ready := func() bool { return s.bootstrap.notReady(s.broker, s.catalog) == nil }
+	lead.removed = s.node.Cluster.Removed()
 	s.node.newTasks().Go(func(ctx context.Context) { lead.run(ctx, first, ready) })
 	return nil
 }

@@ -2,7 +2,6 @@ package replica
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 
 	"github.com/gantrymq/gantry/internal/command"
@@ -11,7 +10,8 @@ import (
 )
 
 // A replica's backup is a snapshot whose log goes on past its checkpoint. So taking one writes
-// nothing, and works on a disk that is full or has failed. In place of Raft's message it ends with
+// nothing, and works on a disk that is full or has failed. It is written as chunks (see backup_chunks.go),
+// or at cluster version 1 as the parts of a snapshot. Those end, in place of Raft's message, with
 //
 //	uvarint index of the last entry | uvarint term of that entry
 var backupEndPart = command.Type{Kind: 'L', Version: 1}
@@ -73,18 +73,28 @@ func (b *Backup) pin(wholeLog bool) (err error) {
 	return err
 }
 
-// Write streams the backup, and may be called once. With allowCorruption it copies corrupt payloads as
-// they are, if no replay needs them.
-func (b *Backup) Write(write PartWriter, allowCorruption bool) (err error) {
+// WriteSnapshot streams the backup as the parts of a snapshot. A backup may be written once. With
+// allowCorruption it copies corrupt payloads as they are, if no replay needs them.
+func (b *Backup) WriteSnapshot(write PartWriter, allowCorruption bool) error {
+	err := b.write(allowCorruption,
+		func() error { return writeRows(b.rows, write) },
+		func(corruptThrough uint64) error { return writeFiles(b.files, corruptThrough, write) })
+	if err != nil {
+		return err
+	}
+	return write(backupEndPart, binary.AppendUvarint(binary.AppendUvarint(nil, b.last.index), b.last.term))
+}
+
+func (b *Backup) write(allowCorruption bool, writeState func() error, writeLog func(corruptThrough uint64) error) (err error) {
 	var checkpoint appliedState
 	if allowCorruption {
 		checkpoint, err = readAppliedState(b.rows, nil)
 	}
-	err = errors.Join(err, writeRows(b.rows, write), b.rows.Close())
+	err = errors.Join(err, writeState(), b.rows.Close())
 	if err != nil {
 		return err
 	}
-	if err := writeFiles(b.files, checkpoint.Index, write); err != nil {
+	if err := writeLog(checkpoint.Index); err != nil {
 		return b.explain(err)
 	}
 	if b.uncommitted {
@@ -92,7 +102,7 @@ func (b *Backup) Write(write PartWriter, allowCorruption bool) (err error) {
 			return errLogMoved
 		}
 	}
-	return write(backupEndPart, binary.AppendUvarint(binary.AppendUvarint(nil, b.last.index), b.last.term))
+	return nil
 }
 
 func (b *Backup) explain(err error) error {
@@ -105,31 +115,21 @@ func (b *Backup) explain(err error) error {
 // Close allows the log to be trimmed again. It must be called once.
 func (b *Backup) Close() {
 	if b.rows != nil {
-		_ = b.rows.Close() // Write has reported any read error
+		_ = b.rows.Close() // writing has reported any read error
 	}
 	b.replica.backups.Add(-1)
 }
 
-// Restore fills a new directory from a backup, as a group whose one member is the configured node. It
-// must next be opened with [Peers.Restored], and checkpointed.
-func Restore(cfg Config, read PartReader) error {
+// UnpackSnapshot fills a new directory with the replica that [Backup.WriteSnapshot] wrote.
+func UnpackSnapshot(cfg Config, read PartReader) error {
 	var last entryID
-	err := stage(&cfg, cfg.Dir, read, func() error { return nil }, func(t command.Type, end []byte, state *statedb.DB) error {
+	err := stage(&cfg, cfg.Dir, read, func() error { return nil }, func(t command.Type, end []byte, _ *statedb.DB) error {
 		d := command.NewDecoder(end)
 		last = entryID{index: d.Uint(), term: d.Uint()}
 		if t != backupEndPart || d.Finish() != nil {
 			return unexpectedPart(t)
 		}
-		saved, err := readAppliedState(state, cfg.founders())
-		if err != nil {
-			return err
-		}
-		saved.Voters, saved.Learners = cfg.founders(), nil
-		return state.Save(func(b statedb.Batch) error {
-			row, err := json.Marshal(saved)
-			b.Set(appliedStateKey, row)
-			return err
-		})
+		return nil
 	})
 	if err != nil {
 		return err

@@ -71,8 +71,8 @@ type Peers struct {
 	Founders  []uint64 // the initial voters; nil means this node alone
 	Joined    bool     // other nodes started the group, so all data comes from its leader
 	Transport Transport
-	// Restored is set for the first Open after [Restore]. Membership changes that are still to be applied
-	// then belong to the group that was backed up, and are skipped.
+	// Restored is set for the first Open after [MakeSoleVoter]. Membership changes that are still to be applied
+	// then belong to the former group, and are skipped.
 	Restored bool
 	// OldFormat says that the cluster is still being upgraded from format 1, and may go back.
 	OldFormat bool

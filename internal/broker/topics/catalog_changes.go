@@ -20,6 +20,9 @@ func (tm *Manager) FollowCatalog() error {
 	}
 	tm.changing.Lock()
 	defer tm.changing.Unlock()
+	if err := tm.adoptLostTopics(); err != nil {
+		return err
+	}
 	if damage := tm.store.Unreconciled(); damage != 0 {
 		return tm.reconcile(damage)
 	}
@@ -48,7 +51,7 @@ func (tm *Manager) reconcile(damage command.Position) error {
 	changes, err := tm.copyTopics(tm.catalogNames(), true)
 	if err == nil {
 		// This gives their names to the topics that the store knew only by id, before any is dropped for its name.
-		err = tm.store.ChangeTopics(changes)
+		err = tm.storeCopies(changes)
 	}
 	if err == nil {
 		changes, err = tm.copyTopics(tm.copiedNames(), false)
@@ -75,7 +78,7 @@ func (tm *Manager) copyTopics(names []string, anew bool) (store.TopicChanges, er
 			changes.Put = append(changes.Put, localCopy(want, p, changes.At))
 		}
 		if len(changes.Drop)+len(changes.Put) == maxTopicsPerCommand {
-			if err := tm.store.ChangeTopics(changes); err != nil {
+			if err := tm.storeCopies(changes); err != nil {
 				return changes, err
 			}
 			changes.Drop, changes.Put = nil, nil
@@ -89,7 +92,7 @@ func (tm *Manager) finish(changes store.TopicChanges, through uint64) error {
 	own := tm.catalog.Broker(tm.catalog.BrokerName())
 	changes.CatalogRevision = through
 	changes.Closed = own.Leaving() && own.State != meta.RedirectingProducers
-	return tm.store.ChangeTopics(changes)
+	return tm.storeCopies(changes)
 }
 
 func (tm *Manager) catalogNames() (names []string) {

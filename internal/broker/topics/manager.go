@@ -27,6 +27,7 @@ type Manager struct {
 	maxLightQueues int
 
 	changing     task.Mutex // held while topics are copied from the catalog or created locally
+	catalogSkips int        // see [Manager.storeCopies]; guarded by changing
 	dropListener atomic.Pointer[func(topic string)]
 }
 

@@ -1,5 +1,5 @@
 // Package datadir is a node's data directory as a whole: its layout, lock, identity and format,
-// and backing it up, restoring it and verifying it.
+// and restoring it, recovering it and verifying it.
 package datadir
 
 import (
@@ -120,6 +120,9 @@ func (d Dir) Open(s Setup) (Identity, io.Closer, error) {
 		err = fmt.Errorf("%s belongs to another broker; start it with --cluster-name %s --broker-name %s", d.Path, id.ClusterName, id.BrokerName)
 	default:
 		err = d.checkFormats()
+	}
+	if err == nil {
+		err = d.finishRecovery(&id)
 	}
 	if err != nil {
 		return id, nil, errors.Join(err, lock.Close())

@@ -11,6 +11,5 @@ func TestDataDirectoryKeepsItsNamesAndFields(t *testing.T) {
 	golden.Check(t, "folder", slices.Concat(
 		[]string{lockFile, addressesFile, catalogDir + "/", brokerDir + "/", restoringDir + "/"},
 		golden.FieldsOf[Identity](t, identityFile),
-		golden.FieldsOf[BackupHeader](t, BackupMagic),
 	))
 }

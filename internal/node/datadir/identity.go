@@ -25,6 +25,12 @@ type Identity struct {
 	Joined   bool      `json:"joined,omitempty"`
 	// FoundedBroker is set if the node joined the cluster as the first replica of its broker.
 	FoundedBroker bool `json:"foundedBroker,omitempty"`
+
+	// StandIn is set until a node that was restored with a broker's data has joined. It is the id whose place it takes.
+	StandIn peer.ID `json:"standIn,omitempty"`
+	// BrokerRecovery identifies the last time that [Recover] made the node the only voter of its broker.
+	BrokerRecovery peer.ID          `json:"brokerRecovery,omitempty"`
+	Recovering     *pendingRecovery `json:"recovering,omitempty"`
 }
 
 // newID stays clear of 0 and of the largest numbers, which Raft reserves.

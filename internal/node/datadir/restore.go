@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -15,33 +14,57 @@ import (
 	"github.com/gantrymq/gantry/internal/disk"
 	"github.com/gantrymq/gantry/internal/human"
 	"github.com/gantrymq/gantry/internal/meta"
-	"github.com/gantrymq/gantry/internal/replica"
+	"github.com/gantrymq/gantry/internal/node/backup"
 )
 
-// Restored describes a backup that has been restored.
+// RestoreOptions say what to make of a backup that holds several brokers.
+type RestoreOptions struct {
+	// Broker is the one to restore. By default it is the backup's first.
+	Broker string
+	// Alone makes a cluster of that broker only.
+	Alone bool
+}
+
+// Restored describes a backup that has been restored. BrokerName is the broker that was, and OtherBrokers those
+// that the new cluster lacks.
 type Restored struct {
-	BackupHeader
+	backup.Header
+	// Joins names the broker whose node this one must join, unless this one has the catalog.
+	Joins string `json:"joins,omitempty"`
+	// Awaited names the brokers that are to be restored elsewhere, and to join this node.
+	Awaited []string `json:"awaitedBrokers,omitempty"`
 	// Emptied names the topics that were on other brokers only, and are back without messages.
 	Emptied []string `json:"emptiedTopics,omitempty"`
 }
 
-// Restore makes a data directory from a backup. The node is a new one, alone in a new cluster, so no node of the
-// old cluster takes it for a member.
-func Restore(d Dir, in io.Reader) (r Restored, err error) {
+func planRestore(h backup.Header, opts RestoreOptions) (Restored, error) {
+	r := Restored{Header: h}
+	r.BrokerName = cmp.Or(opts.Broker, h.BrokerName)
+	others := slices.DeleteFunc(slices.Clone(h.Brokers), func(name string) bool { return name == r.BrokerName })
+	switch {
+	case opts.Alone:
+		r.OtherBrokers = slices.Concat(h.OtherBrokers, others)
+	case r.BrokerName == h.BrokerName:
+		r.Awaited = others
+	default:
+		r.Joins = h.BrokerName
+	}
+	if h.Format > LatestFormat {
+		return r, errNewerFormat("the backup", h.Format)
+	}
+	return r, cmp.Or(h.CheckHolds(r.BrokerName), CheckName(r.ClusterName), CheckName(r.BrokerName))
+}
+
+// Restore makes the data directory of one broker from a backup. The node is a new one, of a new cluster, so no node of
+// the old cluster takes it for a member. The backup's first broker gets the catalog, and the others' nodes join it.
+func Restore(d Dir, source *backup.Reader, opts RestoreOptions) (r Restored, err error) {
 	d = d.withDefaults()
-	source, err := NewBackupReader(in)
+	r, err = planRestore(source.Header, opts)
 	if err != nil {
 		return r, err
 	}
-	r.BackupHeader = source.BackupHeader
-	if r.Format > LatestFormat {
-		return r, errNewerFormat("the backup", r.Format)
-	}
 	if d.Path == "" {
 		return r, ErrNoPath
-	}
-	if err := cmp.Or(CheckName(r.ClusterName), CheckName(r.BrokerName)); err != nil {
-		return r, err
 	}
 	leave, err := d.claimEmpty()
 	if err != nil {
@@ -51,8 +74,7 @@ func Restore(d Dir, in io.Reader) (r Restored, err error) {
 
 	staging := d
 	staging.Path = d.join(restoringDir)
-	r.Emptied, err = staging.rebuild(source)
-	if err != nil {
+	if err := staging.rebuild(source, &r); err != nil {
 		return r, err
 	}
 	// The identity comes last, and makes it a data directory.
@@ -67,48 +89,45 @@ func Restore(d Dir, in io.Reader) (r Restored, err error) {
 	return r, errors.Join(d.FS.RemoveAll(staging.Path), disk.SyncDir(d.FS, d.Path))
 }
 
-// rebuild unpacks a backup, replays both logs, and detaches the catalog from its cluster.
-func (d Dir) rebuild(source *BackupReader) (emptied []string, err error) {
-	id := Identity{Format: LatestFormat, NodeID: newID(), ClusterID: newID(), ClusterName: source.ClusterName, BrokerName: source.BrokerName}
-	for _, group := range []string{catalogDir, brokerDir} {
-		err := replica.Restore(replica.Config{FS: d.FS, Dir: d.join(group), NodeID: uint64(id.NodeID), Logger: d.Logger}, source.Next)
+// rebuild unpacks a backup, replays its logs, and detaches them from their cluster.
+func (d Dir) rebuild(source *backup.Reader, r *Restored) error {
+	if err := Unpack(d, source, r.BrokerName); err != nil {
+		return err
+	}
+	id := Identity{Format: LatestFormat, NodeID: newID(), ClusterName: r.ClusterName, BrokerName: r.BrokerName}
+	if err := d.detachBroker(id, (*broker.Broker).PauseForRestore); err != nil {
+		return err
+	}
+	var err error
+	if r.Joins == "" {
+		id.ClusterID = newID()
+		err = d.restoreCatalog(id, r)
+	} else {
+		id.Forming, id.StandIn = true, r.StandIn(r.BrokerName)
+		err = errors.Join(d.FS.RemoveAll(d.Catalog()), catalog.Create(d.FS, d.Catalog()))
+	}
+	if err != nil {
+		return err
+	}
+	return d.WriteIdentity(id)
+}
+
+func (d Dir) restoreCatalog(id Identity, r *Restored) error {
+	standIns := map[string]string{}
+	for _, name := range r.Awaited {
+		standIns[name] = r.StandIn(name).String()
+	}
+	note := "from a backup of " + r.TakenAt.Format(time.RFC3339)
+	if len(r.OtherBrokers) > 0 {
+		note += ", without " + human.ListSome(r.OtherBrokers)
+	}
+	return d.detachCatalog(id, r.WithoutMajority, func(c *catalog.Catalog) (err error) {
+		r.Emptied, err = c.BeginRestoredCluster(standIns, note)
 		if err != nil {
-			return nil, err
+			return err
 		}
-	}
-	if err := source.Finish(); err != nil {
-		return nil, err
-	}
-	alone := replica.Peers{Restored: true}
-	b, brokerReplica, err := OpenBroker(broker.Config{FS: d.FS, Dir: d.Broker(), Now: d.Now, Logger: d.Logger}, id, alone)
-	if err != nil {
-		return nil, err
-	}
-	brokerReplica.State().StopWaiting() // for disk space, which nothing would free
-	followed, held := b.Followed(source.BrokerName)
-	if err := errors.Join(b.PauseForRestore(), brokerReplica.Checkpoint(), b.Close()); err != nil {
-		return nil, err
-	}
-	c, err := catalog.Open(catalog.Config{
-		FS: d.FS, Dir: d.Catalog(), NodeID: uint64(id.NodeID), Peers: alone,
-		ClusterName: source.ClusterName, BrokerName: source.BrokerName, Now: d.Now, Logger: d.Logger,
+		return restoreRetention(c, id, r.Header)
 	})
-	if err != nil {
-		return nil, err
-	}
-	c.Replica().State().StopWaiting()
-	note := "from a backup of " + source.TakenAt.Format(time.RFC3339)
-	if len(source.OtherBrokers) > 0 {
-		note += ", without " + human.ListSome(source.OtherBrokers)
-	}
-	emptied, err = c.RestoreAsSingleNode(followed, held, note)
-	if err == nil {
-		err = restoreRetention(c, id, source.BackupHeader)
-	}
-	if err := errors.Join(err, c.Replica().Checkpoint(), c.Close()); err != nil {
-		return nil, err
-	}
-	return emptied, d.WriteIdentity(id)
 }
 
 // claimEmpty locks a directory that is empty, makes one, or clears what an interrupted restore left. The leave
@@ -180,7 +199,7 @@ func (d Dir) checkEmpty() error {
 }
 
 // restoreRetention gives a restored catalog that has no retention the one in the backup's header.
-func restoreRetention(c *catalog.Catalog, id Identity, h BackupHeader) error {
+func restoreRetention(c *catalog.Catalog, id Identity, h backup.Header) error {
 	if h.Retention == "" {
 		return nil
 	}

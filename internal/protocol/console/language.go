@@ -62,6 +62,7 @@ var words = map[string]string{
 	"group.resend": "Resend dead letters", "group.skip": "Skip message", "group.delete": "Delete group", "policy.apply": "Apply policy",
 	"setting.put": "Put setting", "setting.delete": "Delete setting", "broker.update": "Update broker",
 	"node.add": "Add node", "node.remove": "Remove node", "node.backup": "Back up node", "node.restore": "Restore node",
+	"node.recover":      "Recover node",
 	"cluster.upgrade":   "Upgrade cluster",
 	"group.acknowledge": "Acknowledge expired messages", "retention.update": "Change retention", "retention.resume": "Resume expiry",
 	"user.create": "Create user", "user.update": "Update user", "user.delete": "Delete user", "access.deny": "Deny access",

@@ -19,10 +19,28 @@ const (
 )
 
 func (s *server) backupRoutes() {
-	route(s, "GET "+api.BackupPath, huma.Operation{
-		OperationID: "backUp", Summary: "Stream a backup of this node",
-		Responses: map[string]*huma.Response{"200": {Description: "The backup", Content: map[string]*huma.MediaType{api.BackupContentType: {}}}},
-	}, s.backUp)
+	stream := func() map[string]*huma.Response {
+		return map[string]*huma.Response{"200": {Description: "The backup", Content: map[string]*huma.MediaType{api.BackupContentType: {}}}}
+	}
+	route(s, "GET "+api.BackupPath, huma.Operation{OperationID: "backUp", Summary: "Stream a backup of the cluster", Responses: stream()}, s.backUp)
+	route(s, "POST "+api.BackupPath, huma.Operation{
+		OperationID: "backUpIncrementally", Summary: "Stream a backup without the content of the chunks that the body names", Responses: stream(),
+		MaxBodyBytes: api.MaxHeldBytes + 1, BodyReadTimeout: time.Minute,
+	}, s.backUpIncrementally)
+}
+
+type incrementalBackupInput struct {
+	api.BackupOptions
+	Sources []string `query:"sources" doc:"The ids of the nodes that the brokers were last copied from, which are tried first."`
+	RawBody []byte
+}
+
+func (s *server) backUpIncrementally(ctx context.Context, in *incrementalBackupInput) (func(huma.Context), error) {
+	if len(in.RawBody)%api.HeldIDBytes != 0 {
+		return nil, newError(http.StatusBadRequest, api.CodeInvalid, "the body must be the ids of chunks, each of %d bytes", api.HeldIDBytes)
+	}
+	in.Base = &api.BackupBase{Held: in.RawBody, Sources: in.Sources}
+	return s.backUp(ctx, &in.BackupOptions)
 }
 
 func (s *server) backUp(ctx context.Context, in *api.BackupOptions) (func(huma.Context), error) {

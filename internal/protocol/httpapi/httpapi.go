@@ -73,7 +73,9 @@ func Handler(cfg Config) http.Handler {
 	localAnyway := func(w http.ResponseWriter, r *http.Request, _ error) { local(w, r) }
 	guarded.Handle("GET "+api.Prefix+"/cluster", cfg.viaLeader(local, time.Second, localAnyway))
 	guarded.Handle("GET /cluster", cfg.viaLeader(cfg.Console.ServeHTTP, time.Second, cfg.Console.ServeLeaderless))
-	guarded.HandleFunc("GET "+api.Prefix+api.BackupPath, local) // of this node, leader or not
+	// Any node takes a backup, leader or not.
+	guarded.HandleFunc("GET "+api.Prefix+api.BackupPath, local)
+	guarded.Handle("POST "+api.Prefix+api.BackupPath, strictQuery(http.HandlerFunc(local)))
 	guarded.Handle(AssetPrefix, cfg.Console)
 	if cfg.Profiling {
 		checked.HandleFunc("GET /debug/pprof/", pprof.Index)

@@ -10,21 +10,37 @@ import (
 
 	"github.com/gantrymq/gantry/internal/disk"
 	"github.com/gantrymq/gantry/internal/disk/disktest"
+	"github.com/gantrymq/gantry/internal/node/backup"
 	"github.com/gantrymq/gantry/internal/node/datadir"
 )
 
 // BackUp returns a backup, and what the command said of it.
-func (s *Server) BackUp(flags ...string) (backup []byte, said string) {
+func (s *Server) BackUp(flags ...string) (file []byte, said string) {
 	s.T.Helper()
 	out, said := RunGantry(s.T, 0, nil, append([]string{"backup", "-", "--server", s.HTTPURL}, flags...)...)
 	return []byte(out), said
 }
 
 // Restore gives a node that is down a new disk, with a backup on it.
-func (s *Node) Restore(backup []byte) datadir.Restored {
+func (s *Node) Restore(file []byte) datadir.Restored {
 	s.T.Helper()
+	return s.RestoreFrom(ReadBackup(s.T, file), datadir.RestoreOptions{})
+}
+
+// ReadBackup reads the header of a backup.
+func ReadBackup(t *testing.T, file []byte) *backup.Reader {
+	t.Helper()
+	source, err := backup.NewReader(bytes.NewReader(file))
+	Must(t, err)
+	return source
+}
+
+// RestoreFrom is [Node.Restore] with options. It closes the source.
+func (s *Node) RestoreFrom(source *backup.Reader, opts datadir.RestoreOptions) datadir.Restored {
+	s.T.Helper()
+	defer source.Close()
 	s.Disk = disktest.New()
-	r, err := datadir.Restore(datadir.Dir{Path: s.Config.DataDir, FS: s.Disk, Now: s.Config.Now, Logger: s.Logger()}, bytes.NewReader(backup))
+	r, err := datadir.Restore(datadir.Dir{Path: s.Config.DataDir, FS: s.Disk, Now: s.Config.Now, Logger: s.Logger()}, source, opts)
 	Must(s.T, err)
 	s.Disk = s.Disk.PowerLoss(0, 0)
 	s.Config.BrokerName = r.BrokerName

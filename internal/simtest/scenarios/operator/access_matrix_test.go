@@ -249,7 +249,8 @@ func httpEndpoints(c scene) (endpoints []endpoint) {
 		"POST /policy/check", "GET /cluster/brokers/{broker}", "GET /retention")
 	add(api.Prefix, admins, "PUT /policy", "DELETE /cluster/nodes/{node}", "POST /cluster/transfer", "POST /cluster/brokers/{broker}/drain",
 		"GET /users", "POST /users", "GET /users/{user}", "PATCH /users/{user}", "DELETE /users/{user}", "POST /users/{user}/tokens",
-		"DELETE /users/{user}/tokens/{token}", "POST /import-users", "GET /backup", "PATCH /retention", "POST /retention/resume")
+		"DELETE /users/{user}/tokens/{token}", "POST /import-users", "GET /backup", "POST /backup 0123456789abcdef",
+		"PATCH /retention", "POST /retention/resume")
 	add(api.Prefix, owners, `POST /topics/{topic}/messages {"body": "x"}`, `POST /groups/{group}/dead-letters/resend {"all": true}`,
 		`POST /groups/{group}/skip {"topic": "orders", "queue": 0, "offset": 0}`, `POST /groups/{group}/reset {"topic": "orders", "to": "latest"}`,
 		`POST /groups/{group}/retire {"topic": "orders", "filter": "a"}`,

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gantrymq/gantry/internal/api"
 	"github.com/gantrymq/gantry/internal/disk/disktest"
+	"github.com/gantrymq/gantry/internal/node/datadir"
 	. "github.com/gantrymq/gantry/internal/simtest/harness"
 )
 
@@ -61,9 +62,9 @@ func TestSurvivorOfALostMajorityIsRestoredAndGrowsAgain(t *testing.T) {
 		survivor.Restart() // with no leader, it applies nothing
 
 		_, said := RunGantry(t, 5, nil, "backup", "-", "--server", survivor.HTTPURL)
-		WantText(t, said, "cannot tell whether it has all", "--without-majority")
+		WantText(t, said, "cannot confirm that with a majority", "add --without-majority")
 		backup, said := survivor.BackUp("--without-majority")
-		WantText(t, said, "warning: the node could reach no majority")
+		WantText(t, said, "warning: a node could reach no majority")
 		survivor.Stop()
 		survivor.Restore(backup)
 		survivor.Restart()
@@ -119,12 +120,12 @@ func TestOneBrokerOfSeveralComesBackAlone(t *testing.T) {
 		}
 		a.Put("orders", 1, "on a")
 		b.Put("orders", 1, "on b")
-		backup, said := b.BackUp()
-		WantText(t, said, "does not hold the messages of broker-a")
+		backup, _ := a.BackUp()
 		b.Stop()
 		a.Stop()
 
-		Want(t, "the emptied topics", b.Restore(backup).Emptied, []string{"first", "second"})
+		restored := b.RestoreFrom(ReadBackup(t, backup), datadir.RestoreOptions{Broker: "broker-b", Alone: true})
+		Want(t, "the emptied topics", restored.Emptied, []string{"first", "second"})
 		b.Config.Join = ""
 		b.Restart()
 		Want(t, "the layouts", []string{b.RouteSummary("orders"), b.RouteSummary("first"), b.RouteSummary("TBW102")}, []string{"broker-b:2", "broker-b:3", "broker-b:8"})

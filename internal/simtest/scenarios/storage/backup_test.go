@@ -1,7 +1,7 @@
 package storage
 
 import (
-	"bytes"
+	"crypto/rand"
 	"io"
 	"log/slog"
 	"net/http"
@@ -65,6 +65,18 @@ func fillMiB(s *Server, topic string, mebibytes int) {
 	}
 }
 
+// fillNoise is fillMiB with messages that do not compress, and returns them.
+func fillNoise(s *Server, topic string, mebibytes int) (bodies []string) {
+	s.T.Helper()
+	for range 4 * mebibytes {
+		body := make([]byte, 256<<10)
+		_, _ = rand.Read(body)
+		bodies = append(bodies, string(body))
+		s.Put(topic, 0, string(body))
+	}
+	return bodies
+}
+
 func startSmallNode(t *testing.T) *Node {
 	t.Helper()
 	s := StartNode(t)
@@ -77,7 +89,7 @@ func TestBackupIsOfOneMomentHoweverSlowlyItIsRead(t *testing.T) {
 	t.Parallel()
 	Bubble(t, func(t *testing.T) {
 		s := startSmallNode(t)
-		fillMiB(s.Server, "bulk", 24) // more than the sockets hold
+		fillNoise(s.Server, "bulk", 24) // more than the sockets hold
 		s.Send("orders", 0, "before")
 		client := s.APIClient()
 		var backup []byte
@@ -123,6 +135,11 @@ func TestBackupNeedsNoWrite(t *testing.T) {
 				s := StartNode(t)
 				s.Send("orders", 0, "kept")
 				fault(s.Disk)
+				if name == "failed sync" { // the send that meets it gets no answer
+					producer := s.Connect()
+					producer.Post(SendRequest("orders", 0, "in doubt"))
+					producer.WantClosed()
+				}
 				WantError(t, s.SendError("orders", 0), "CODE")
 				backup, _ := s.BackUp()
 				s.LosePower()
@@ -150,7 +167,7 @@ func TestBackupThatFailsLeavesTheLastOne(t *testing.T) {
 		Must(t, s.Disk.Flip(segment, offset))
 		s.Restart()
 		for target, cause := range map[string]string{
-			file: "could not finish the backup: damage in " + segment, notes: "is no backup", dir: "is not a file",
+			file: "could not finish the backup: damage in " + segment, notes: "is no backup", dir: "is no folder of backups",
 			filepath.Join(dir, "absent", "a.bak"): "cannot be written",
 		} {
 			_, said := RunGantry(t, 1, nil, "backup", target, "--server", s.HTTPURL)
@@ -191,6 +208,10 @@ func TestBadBackupIsRefusedAndLeavesNothing(t *testing.T) {
 			body := strings.Replace(string(parts[0][command.HeaderBytes:]), from, to, 1)
 			return joined(command.Append(nil, command.Type{Kind: 'H', Version: version}, []byte(body)), slices.Concat(parts[1:]...))
 		}
+		flipped, changedChunk := slices.Clone(good), slices.Clone(parts[1])
+		flipped[len(good)-len(parts[len(parts)-1])-1]++
+		changedChunk[len(changedChunk)-1]++
+		command.End(changedChunk) // as if it had changed in the node's memory, before the part's checksum was made
 		for name, c := range map[string]struct {
 			content []byte
 			cause   string
@@ -199,13 +220,14 @@ func TestBadBackupIsRefusedAndLeavesNothing(t *testing.T) {
 			"half":             {good[:len(good)/2], "cut short"},
 			"one byte short":   {good[:len(good)-1], "cut short"},
 			"no seal":          {joined(parts[:len(parts)-1]...), "cut short"},
-			"a changed byte":   {bytes.Replace(good, []byte("a message"), []byte("a massage"), 1), "checksum does not match"},
+			"a changed byte":   {flipped, "checksum does not match"},
+			"a changed chunk":  {joined(parts[0], changedChunk, slices.Concat(parts[2:]...)), "does not match its SHA-256"},
 			"a part left out":  {joined(slices.Delete(slices.Clone(parts), 1, 2)...), "SHA-256 does not match"},
 			"more after it":    {slices.Concat(good, good), "goes on after its end"},
 			"text":             {[]byte(`{"status": 401}`), "not a Gantry backup"},
 			"compressed":       {[]byte("\x1f\x8b\x08\x00\x00\x00\x00\x00\x00"), "unpack it first"},
-			"a newer envelope": {header(2, "", ""), "use a newer Gantry"},
-			"a newer folder":   {header(1, `"format":2`, `"format":9`), "use a newer Gantry"},
+			"a newer envelope": {header(3, "", ""), "use a newer Gantry"},
+			"a newer folder":   {header(2, `"format":2`, `"format":9`), "use a newer Gantry"},
 		} {
 			Step(t, name, func(t *testing.T) {
 				dir := t.TempDir()
@@ -255,7 +277,8 @@ func TestRestoreThatLosesPowerIsWholeOrNotADirectory(t *testing.T) {
 		backup, _ := s.BackUp()
 		s.Stop()
 		restore := func(fsys *disktest.FS) error {
-			_, err := datadir.Restore(datadir.Dir{Path: "/data", FS: fsys, Logger: slog.New(slog.DiscardHandler)}, bytes.NewReader(backup))
+			_, err := datadir.Restore(datadir.Dir{Path: "/data", FS: fsys, Logger: slog.New(slog.DiscardHandler)},
+				ReadBackup(t, backup), datadir.RestoreOptions{})
 			return err
 		}
 		// One crash image for each set of names that the top of the directory goes through.
@@ -290,8 +313,8 @@ func TestRestoreThatRunsOutOfRoomLeavesNothing(t *testing.T) {
 		fillMiB(s.Server, "bulk", 1)
 		backup, _ := s.BackUp()
 		fsys := disktest.New()
-		fsys.SetFree(512 << 10)
-		_, err := datadir.Restore(datadir.Dir{Path: "/data", FS: fsys, Logger: s.Logger()}, bytes.NewReader(backup))
+		fsys.SetCapacity(512 << 10)
+		_, err := datadir.Restore(datadir.Dir{Path: "/data", FS: fsys, Logger: s.Logger()}, ReadBackup(t, backup), datadir.RestoreOptions{})
 		WantError(t, err, "no space")
 		left, err := fsys.List("/")
 		Must(t, err)
@@ -303,7 +326,7 @@ func TestBackupsAreBoundedAndOneThatIsDroppedLetsGo(t *testing.T) {
 	t.Parallel()
 	Bubble(t, func(t *testing.T) {
 		s := startSmallNode(t)
-		fillMiB(s.Server, "bulk", 24) // more than the sockets hold
+		fillNoise(s.Server, "bulk", 24) // more than the sockets hold
 		client := s.APIClient()
 		var hold func(more int) error
 		hold = func(more int) error {
