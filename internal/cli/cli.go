@@ -49,7 +49,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	addGroup(root, "Nodes and clusters",
-		serveCommand(), clusterCommand(), retentionCommand(), backupCommand(), restoreCommand(), verifyCommand())
+		serveCommand(), clusterCommand(), retentionCommand(), backupCommand(), restoreCommand(), recoverCommand(), verifyCommand())
 	addGroup(root, "Topics and consumer groups", topicCommand(), groupCommand(), planCommand(), applyCommand(), exportCommand())
 	addGroup(root, "Messages", sendCommand(), tailCommand(), messageCommand(), dlqCommand())
 	addGroup(root, "Users and rules", userCommand(), policyCommand(), auditCommand())

@@ -11,7 +11,7 @@ import (
 
 // repeatable has every flag that keeps all of its values.
 var repeatable = []string{
-	"serve --peers", "serve --register-with", "serve --advertise-except",
+	"serve --peers", "serve --register-with", "serve --advertise-except", "recover --lost",
 	"topic create --broker", "topic create --label", "topic create --attribute",
 	"topic update --label", "topic update --attribute", "topic resize --broker",
 	"send --header", "dlq resend --offset", "plan --file", "apply --file", "migrate status --ignore",
