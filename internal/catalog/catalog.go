@@ -58,10 +58,7 @@ func Create(fsys disk.FS, dir string) error { return replica.Create(fsys, dir) }
 
 // Open recovers the catalog. If this node is its only voter, it is also prepared.
 func Open(cfg Config) (*Catalog, error) {
-	group, err := replica.Open(replica.Config{
-		FS: cfg.FS, Dir: cfg.Dir, NodeID: cfg.NodeID, Peers: cfg.Peers,
-		SegmentBytes: 8 << 20, CacheBytes: 1 << 20, Salvage: salvage, Logger: cfg.Logger,
-	})
+	group, err := replica.Open(cfg.replicaConfig())
 	if err != nil {
 		return nil, err
 	}
@@ -80,6 +77,13 @@ func Open(cfg Config) (*Catalog, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+func (cfg Config) replicaConfig() replica.Config {
+	return replica.Config{
+		FS: cfg.FS, Dir: cfg.Dir, NodeID: cfg.NodeID, Peers: cfg.Peers,
+		SegmentBytes: 8 << 20, CacheBytes: 1 << 20, Salvage: salvage, Logger: cfg.Logger,
+	}
 }
 
 // Prepare adds what a new catalog lacks, and applies the node's settings.

@@ -1,8 +1,13 @@
 package catalog
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/gantrymq/gantry/internal/command"
 	"github.com/gantrymq/gantry/internal/disk"
+	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/meta"
 	"github.com/gantrymq/gantry/internal/replica"
 	"github.com/gantrymq/gantry/internal/replica/statedb"
 )
@@ -31,18 +36,40 @@ func CheckFormat(fsys disk.FS, dir string) error {
 	})
 }
 
-// Verify loads and replays, in memory, a catalog whose files are sound, and returns its revision.
-// If that fails it adds the fault to the inspection.
-func Verify(in *replica.Inspection) (revision uint64, loaded bool) {
-	if in.State == nil || len(in.Faults) > 0 {
-		return 0, false
+// Facts is what a catalog that is not open says.
+type Facts struct {
+	// Complete says that it has every change that its node's broker can have followed, up to Revision.
+	Complete bool
+	Revision uint64
+	Nodes    []*meta.Node // that are not removed
+	// TopicNames is by the id that a topic has on a broker.
+	TopicNames map[message.TopicID]string
+}
+
+// Verify loads and replays a catalog in memory, and returns nil if it cannot. If the catalog's files are sound, it then
+// adds the fault to the inspection.
+func Verify(in *replica.Inspection, broker string) *Facts {
+	if in.State == nil || in.Has(replica.StatePart) {
+		return nil
 	}
 	s, err := loadState(func() *statedb.DB { return in.State })
 	if err == nil {
 		err = in.EachUnapplied(func(commands []byte) error { return s.Apply(0, commands, nil) })
 	}
 	if err != nil {
-		in.Add(replica.StatePart, in.StateDir, err)
+		if len(in.Faults) == 0 {
+			in.Add(replica.StatePart, in.StateDir, err)
+		}
+		return nil
 	}
-	return s.revision, err == nil
+	f := &Facts{
+		Complete: !in.Has(replica.LogPart) && s.loaded.rows[paddedKey] == nil, Revision: s.revision,
+		Nodes: slices.DeleteFunc(list(s, s.nodes), func(n *meta.Node) bool { return n.Removed }), TopicNames: map[message.TopicID]string{},
+	}
+	for _, t := range list(s, s.topics) {
+		if p, placed := t.On(broker); placed {
+			f.TopicNames[cmp.Or(p.ID, t.ID)] = t.Name
+		}
+	}
+	return f
 }

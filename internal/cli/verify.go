@@ -12,14 +12,28 @@ import (
 func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify",
-		Short: "Check the data folder of a node that is stopped",
+		Short: "Check or repair the data folder of a node that is stopped",
 		Long: `Check the data folder of a node that is stopped, and change nothing. It says what is
-damaged, which messages that costs, and what can be rebuilt. Any damage makes it fail.`,
+damaged, which messages that costs, and what to do. Any damage makes it fail.
+
+With --repair it rebuilds the indexes from the log, takes what it can from a backup, goes
+on without the rest, and names what is lost. That is for a broker without replicas. One
+with replicas repairs itself from them when its node is started.`,
 		Example: `  gantry verify --data /var/lib/gantry
-  gantry verify -o json`,
+  gantry verify -o json
+  gantry verify --repair --dry-run
+  gantry verify --repair --backup /backups/gantry`,
 		Args: checkArgs,
 	}
+	var flags repairFlags
+	flags.addTo(cmd)
 	return offlineCommand(cmd, func(p *output.Printer, dir datadir.Dir, _ []string) error {
+		if err := flags.check(cmd); err != nil {
+			return err
+		}
+		if flags.repair {
+			return runRepair(cmd, p, dir, flags.RepairOptions)
+		}
 		report, err := datadir.Verify(cmd.Context(), dir)
 		if err != nil {
 			return err
@@ -32,27 +46,38 @@ damaged, which messages that costs, and what can be rebuilt. Any damage makes it
 	})
 }
 
+func placeAndCause(d datadir.Corruption) string {
+	if d.Byte == nil {
+		return d.File + ": " + d.Cause
+	}
+	return fmt.Sprintf("%s, byte %d (log position %d): %s", d.File, *d.Byte, *d.Position, d.Cause)
+}
+
 func printReport(p *output.Printer, r *datadir.Report) {
 	for _, d := range r.Corruptions {
-		if d.Byte == nil {
-			p.Say("%s: %s", d.File, d.Cause)
-		} else {
-			p.Say("%s, byte %d (log position %d): %s", d.File, *d.Byte, *d.Position, d.Cause)
-		}
+		p.Say("%s", placeAndCause(d))
 		for _, l := range d.Losses {
-			switch {
-			case l.Queue == nil:
-				p.Say("  Lost from %s: %s waiting for a time or a transaction", l.Topic, output.Count(l.Messages, "message"))
-			case l.Messages == 1:
-				p.Say("  Lost from %s: the message at offset %d of queue %d", l.Topic, *l.FirstOffset, *l.Queue)
-			default:
-				p.Say("  Lost from %s: %d messages at offsets %d to %d of queue %d", l.Topic, l.Messages, *l.FirstOffset, *l.LastOffset, *l.Queue)
-			}
+			p.Say("  %s %s", output.If(d.Remedy == datadir.Refill, "Unreadable on this node in", "Lost from"), l)
 		}
 		p.Say("  %s.", d.Advice)
+	}
+	for _, doubt := range r.Doubts {
+		p.Say("In doubt: %s.", doubt)
+	}
+	for _, l := range r.EarlierLosses {
+		p.Say("Recorded at %s: %s", output.Time(l.At), l.Text)
 	}
 	for _, note := range r.Notes {
 		p.Say("Note: %s", note)
 	}
-	p.Say("Checked %s, %s%s", output.Count(r.Files, "file"), output.Size(r.Bytes), output.If(len(r.Corruptions) == 0, ": no damage", ""))
+	verdict := ": no damage"
+	switch {
+	case len(r.Corruptions) > 0:
+		verdict = ""
+	case len(r.Doubts) > 0:
+		verdict = ": they are sound up to the last write"
+	case r.EarlierLossCount > 0:
+		verdict = ": they are sound now, but earlier damage has cost data"
+	}
+	p.Say("Checked %s, %s%s", output.Count(r.Files, "file"), output.Size(r.Bytes), verdict)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -33,6 +34,9 @@ type Health struct {
 	Losses  uint64  `json:"losses,omitempty"` // events that lost something, or may have
 	Events  []Event `json:"events,omitempty"` // the latest, oldest first
 
+	// Reindexed is the last entry at which a repair has made a state that a replay of the log would not give.
+	Reindexed uint64 `json:"reindexed,omitempty"`
+
 	ScrubbedTo command.Position `json:"scrubbedTo,omitempty"` // in the current pass over the log
 	ScrubbedAt time.Time        `json:"scrubbedAt,omitzero"`  // when the last whole pass ended
 }
@@ -58,12 +62,22 @@ type Event struct {
 }
 
 // ReadHealth returns what the replica in a directory last recorded.
-func ReadHealth(fsys disk.FS, dir string) (h Health) {
-	data, err := disk.ReadFile(fsys, filepath.Join(dir, healthFile))
-	if err != nil || json.Unmarshal(data, &h) != nil {
-		return Health{}
-	}
+func ReadHealth(fsys disk.FS, dir string) Health {
+	h, _ := readHealth(fsys, dir)
 	return h
+}
+
+func readHealth(fsys disk.FS, dir string) (h Health, _ error) {
+	data, err := disk.ReadFile(fsys, filepath.Join(dir, healthFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return h, nil
+	} else if err != nil {
+		return h, err
+	}
+	if err := json.Unmarshal(data, &h); err != nil {
+		return Health{}, err
+	}
+	return h, nil
 }
 
 // WriteHealth replaces the record of a replica that is not open.

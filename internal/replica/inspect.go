@@ -74,6 +74,7 @@ const (
 	LogPart Part = iota
 	StatePart
 	VotePart
+	HealthPart
 )
 
 // A Fault is corruption in a part. Only a fault in the log has positions.
@@ -85,19 +86,20 @@ type Fault struct {
 // An Inspection is the result of checking all the files of a replica that is not open.
 type Inspection struct {
 	Faults    []Fault
-	TornBytes int64 // at the end of the log, which a start would trim
-	Members   int   // 0 if the state does not say
-	// StateDir can be deleted if Rebuildable is set: the next start replays the whole log.
-	StateDir    string
-	Rebuildable bool
+	TornBytes int64  // at the end of the log, which a start would trim
+	Members   int    // 0 if the state does not say
+	Sole      uint64 // the id of the only member, or 0
+	StateDir  string
+	Health    Health // as the replica last recorded it
 
 	// State or Log is nil if it cannot be read at all.
 	State *statedb.DB
 	Log   *commitlog.Log
 
-	cfg     Config
-	applied appliedState
-	log     *commitlog.Inspection
+	cfg          Config
+	applied      appliedState
+	appliedKnown bool
+	log          *commitlog.Inspection
 }
 
 // Inspect checks a replica's files and changes nothing. The inspection must be closed.
@@ -108,6 +110,9 @@ func Inspect(ctx context.Context, cfg Config) (*Inspection, error) {
 	if err != nil {
 		in.Add(VotePart, filepath.Join(cfg.Dir, voteFile), err)
 	}
+	if in.Health, err = readHealth(cfg.FS, cfg.Dir); err != nil {
+		in.Add(HealthPart, filepath.Join(cfg.Dir, healthFile), err)
+	}
 	started := v.Term != initialTerm
 	err = in.inspectState(ctx, started)
 	if err == nil {
@@ -117,6 +122,13 @@ func Inspect(ctx context.Context, cfg Config) (*Inspection, error) {
 		in.Close()
 		return nil, err
 	}
+	if in.appliedKnown {
+		m := membersAfter(cfg.FS, activeDir(cfg.FS, cfg.Dir, logDir), in.applied, v.Commit)
+		in.Members = len(m.Voters) + len(m.Learners)
+		if len(m.Voters) == 1 && len(m.Learners) == 0 {
+			in.Sole = m.Voters[0]
+		}
+	}
 	if in.Log == nil || in.Has(VotePart) || slices.ContainsFunc(in.Faults, func(f Fault) bool { return f.Fatal }) {
 		return in, nil
 	}
@@ -124,10 +136,11 @@ func Inspect(ctx context.Context, cfg Config) (*Inspection, error) {
 	s.reload()
 	if last := s.lastKnown(s.lastIndex); v.Commit > s.lastIndex {
 		in.addFatal(fmt.Errorf("the log ends before entry %d, which was committed", v.Commit))
+	} else if acknowledged, _ := in.Log.Acknowledged(); last.Before(acknowledged) && !in.Has(LogPart) {
+		in.addFatal(fmt.Errorf("the log ends at entry %d, short of what this replica has acknowledged", last.Index))
 	} else if v.Term < last.Term {
 		in.Add(VotePart, filepath.Join(cfg.Dir, voteFile), fmt.Errorf("it is missing or stale: it has term %d and the log has term %d", v.Term, last.Term))
 	}
-	in.Rebuildable = in.Has(StatePart) && !in.Has(LogPart) && !in.Has(VotePart) && in.canRebuildState()
 	return in, nil
 }
 
@@ -155,7 +168,7 @@ func (in *Inspection) Has(part Part) bool {
 
 func (in *Inspection) inspectState(ctx context.Context, started bool) (err error) {
 	if in.cfg.founders() != nil {
-		in.applied = appliedState{Index: initialIndex, Term: initialTerm}
+		in.applied = appliedState{Index: initialIndex, Term: initialTerm, Voters: in.cfg.founders()}
 	}
 	in.State, err = statedb.OpenReadOnly(in.cfg.FS, in.StateDir)
 	if err != nil {
@@ -163,6 +176,8 @@ func (in *Inspection) inspectState(ctx context.Context, started bool) (err error
 			in.Add(StatePart, in.StateDir, err)
 		} else if started {
 			in.Add(StatePart, in.StateDir, errors.New("the state is missing"))
+		} else {
+			in.appliedKnown = true
 		}
 		return nil
 	}
@@ -170,7 +185,7 @@ func (in *Inspection) inspectState(ctx context.Context, started bool) (err error
 		return err
 	}
 	if saved, err := readAppliedState(in.State, in.cfg.founders()); err == nil {
-		in.applied, in.Members = saved, len(saved.Voters)+len(saved.Learners)
+		in.applied, in.appliedKnown = saved, true
 	} else if !in.Has(StatePart) {
 		in.Add(StatePart, in.StateDir, err)
 	}
@@ -191,7 +206,7 @@ func (in *Inspection) inspectLog(ctx context.Context, started bool) (err error) 
 	for _, f := range in.log.Faults {
 		in.Faults = append(in.Faults, Fault{f, LogPart})
 	}
-	if in.Log != nil && len(in.Faults) == 0 {
+	if in.Log != nil && !in.Has(StatePart) {
 		if gap := in.log.GapAfterState(); gap != nil {
 			in.addFatal(errors.New(gap.Reason))
 		}
@@ -199,17 +214,18 @@ func (in *Inspection) inspectLog(ctx context.Context, started bool) (err error) 
 	return nil
 }
 
-// canRebuildState reports whether this node can build the state by itself, from the log alone.
-func (in *Inspection) canRebuildState() bool {
-	if in.Log.Bounds().FirstIndex != initialIndex+1 || !isSoleVoter(in.cfg.founders(), in.cfg.NodeID) {
-		return false
+// MayMendAsMember reports whether there are faults in the log, and all lie in what the replica has applied. Mending them
+// then removes no sign that it has lost a promise to the other members.
+func (in *Inspection) MayMendAsMember() bool {
+	return len(in.Faults) > 0 && !slices.ContainsFunc(in.Faults, func(f Fault) bool { return f.Part != LogPart || f.Fatal || f.Tail })
+}
+
+// CompareHistory is [commitlog.Files.Compare] with the log of the replica in another directory.
+func (in *Inspection) CompareHistory(dir string) (same, known bool, _ error) {
+	if in.Log == nil {
+		return false, false, nil
 	}
-	return commitlog.Skim(in.cfg.FS, activeDir(in.cfg.FS, in.cfg.Dir, logDir), 0, func(e commitlog.Entry) error {
-		if raftpb.EntryType(e.Kind) != raftpb.EntryNormal {
-			return errors.New("the members have changed")
-		}
-		return nil
-	}) == nil
+	return commitlog.Files{FS: in.cfg.FS, Dir: filepath.Join(dir, logDir)}.Compare(in.Log)
 }
 
 // EachUnapplied visits the commands that a start would replay, as far as they are intact.

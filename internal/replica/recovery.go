@@ -106,11 +106,15 @@ func (r *Replica) beginRecovery(rec *recovery) {
 // that it is known to remove.
 func (r *Replica) latestMembers() members {
 	s := r.storage
-	m := members{slices.Clone(s.applied.Voters), slices.Clone(s.applied.Learners)}
 	if r.cfg.Restored {
-		return m
+		return members{slices.Clone(s.applied.Voters), slices.Clone(s.applied.Learners)}
 	}
-	_ = commitlog.Skim(r.cfg.FS, filepath.Join(r.cfg.Dir, logDir), s.applied.Index, func(e commitlog.Entry) error {
+	return membersAfter(r.cfg.FS, filepath.Join(r.cfg.Dir, logDir), s.applied, s.vote.Commit)
+}
+
+func membersAfter(fsys disk.FS, logs string, applied appliedState, commit uint64) members {
+	m := members{slices.Clone(applied.Voters), slices.Clone(applied.Learners)}
+	_ = commitlog.Skim(fsys, logs, applied.Index, func(e commitlog.Entry) error {
 		change := new(raftpb.ConfChange)
 		if raftpb.EntryType(e.Kind) != raftpb.EntryConfChange || proto.Unmarshal(e.Payload, change) != nil {
 			return nil
@@ -121,7 +125,7 @@ func (r *Replica) latestMembers() members {
 			m.Voters, m.Learners = append(slices.DeleteFunc(m.Voters, isIt), change.GetNodeId()), slices.DeleteFunc(m.Learners, isIt)
 		case kind == raftpb.ConfChangeAddLearnerNode && !m.has(change.GetNodeId()):
 			m.Learners = append(m.Learners, change.GetNodeId())
-		case kind == raftpb.ConfChangeRemoveNode && e.Index <= s.vote.Commit:
+		case kind == raftpb.ConfChangeRemoveNode && e.Index <= commit:
 			m.Voters, m.Learners = slices.DeleteFunc(m.Voters, isIt), slices.DeleteFunc(m.Learners, isIt)
 		}
 		return nil

@@ -28,6 +28,7 @@ func CheckFormat(fsys disk.FS, dir string) error {
 // made unreadable.
 type Loss struct {
 	Topic       string
+	TopicID     message.TopicID // set only by a repair
 	Scheduled   bool
 	Queue       int32
 	First, Last int64 // offsets; there may be sound messages between

@@ -74,7 +74,7 @@ func (m *gapModel) punch(t *rapid.T) {
 	m.close()
 	state, err := statedb.Open(m.fs, testDir+"/state", 1<<20, slog.New(slog.DiscardHandler))
 	must(t, err)
-	must(t, RemoveOffsets(state, map[QueueID][]Gap{first: {gap}}))
+	must(t, removeOffsets(state, map[QueueID][]Gap{first: {gap}}))
 	must(t, state.Close())
 	m.open()
 	m.live, m.punched = slices.Delete(m.live, m.index(gap.From), m.index(gap.To)), true
@@ -167,5 +167,36 @@ func TestFormatsOfGapsAreUnchanged(t *testing.T) {
 	testkit.WantBytes(t, encodeFiller(300, false), "ac02 01")
 	if size := len(appendRecordCommand(nil, new(message.Record), new(DeliveryOptions))); size < minRecordBytes {
 		t.Errorf("a record can have %d bytes beyond the %d of its header, so a filler may skip too few offsets", size, command.HeaderBytes)
+	}
+}
+
+// removeOffsets makes gaps of some offsets, in the state of a store that is not open. No other message
+// gets them. Their entries stay in the index until they expire, and nothing reads them.
+func removeOffsets(state *statedb.DB, lost map[QueueID][]Gap) error {
+	return state.Save(func(b statedb.Batch) error {
+		for id, gaps := range lost {
+			key := queueKey(queueTable, id)
+			encoded, err := state.Get(key)
+			if err != nil {
+				return err
+			}
+			row, err := decodeQueueState(encoded)
+			if err != nil {
+				return fmt.Errorf("the row of queue %d of topic %d: %w", id.Index, id.Topic, err)
+			}
+			row.remove(gaps)
+			b.Set(key, row.append(nil))
+		}
+		return nil
+	})
+}
+
+// remove makes gaps, and reserves the offsets of one that would end the queue.
+func (q *queueRow) remove(gaps []Gap) {
+	q.addGaps(gaps...)
+	if last, found := q.gapUpTo(q.Next); found {
+		q.setGaps(q.gaps()[:len(q.gaps())-1])
+		q.Next = last.From
+		q.skipped -= last.To - last.From
 	}
 }

@@ -74,6 +74,9 @@ func (s *Store) applyLost(at command.Position, size int, body []byte, pinned boo
 	}
 	receipt.Queue = t.queueFor(l.queue.Index, pinned)
 	receipt.Offset = s.reserveOffset(t, receipt.Queue)
+	if s.repaired != nil {
+		s.repaired.lose(t.Topic, receipt.Queue, receipt.Offset)
+	}
 	s.sizeMeter.log.Warn("a damaged message was set aside", "topic", t.Name, "queue", receipt.Queue, "offset", receipt.Offset)
 	if len(l.lightQueues) > 0 {
 		s.namesMu.Lock()

@@ -9,6 +9,9 @@ import (
 	rules "github.com/gantrymq/gantry/internal/meta"
 )
 
+// NamelessPrefix begins the name of a topic of which the store knows only the id, until the catalog gives it its own.
+const NamelessPrefix = "%SALVAGED%"
+
 // Unreconciled is 0 unless the log was damaged, and the topics have not been copied from the catalog anew since.
 func (s *Store) Unreconciled() command.Position {
 	s.mu.RLock()
@@ -49,7 +52,7 @@ func (s *Store) addNamelessTopic(id message.TopicID) {
 		return
 	}
 	// An id is a revision of the catalog, so the broker has followed it that far.
-	spec.Name, spec.Revision = fmt.Sprintf("%%SALVAGED%%%d", id), uint64(id)
+	spec.Name, spec.Revision = fmt.Sprint(NamelessPrefix, id), uint64(id)
 	s.meta.CatalogRevision = max(s.meta.CatalogRevision, spec.Revision)
 	// It may succeed any deleted topic, whose consumers are still at that one's ends.
 	highest := s.highestOffset()

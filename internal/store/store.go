@@ -47,6 +47,7 @@ type Store struct {
 	unshrinkable  map[command.Position]bool     // segments, by start; only the goroutine that rewrites uses it
 	lightQueues   atomic.Int64
 	sizeMeter     sizeMeter
+	repaired      *Repaired // nil unless a repair is replaying the log
 
 	// namesMu guards names. It is apart from mu so that looking up where to send
 	// never waits for messages being applied, and is taken after mu.
@@ -95,17 +96,11 @@ func Create(fsys disk.FS, dir string) error { return replica.Create(fsys, dir) }
 // Open loads the last checkpoint and replays the log after it. It also returns the store's replica,
 // for the node to run. Users of the store cannot get at it, and closing the store closes it.
 func Open(cfg Config) (*Store, *replica.Replica, error) {
-	r, err := replica.Open(replica.Config{
-		FS: cfg.FS, Dir: cfg.Dir, NodeID: cfg.NodeID, Peers: cfg.Peers, SegmentBytes: cfg.SegmentBytes,
-		CacheBytes: 8 << 20, Async: cfg.Async, ScrubBytesPerSecond: cfg.ScrubBytesPerSecond, Salvage: salvage, Logger: cfg.Logger,
-	})
+	r, err := replica.Open(cfg.replicaConfig())
 	if err != nil {
 		return nil, nil, err
 	}
-	s := &Store{replica: r, dir: cfg.Dir, due: newScheduleCursors(), unshrinkable: map[command.Position]bool{}}
-	s.index = &denseIndex{store: s}
-	s.sizeMeter.tasks = task.NewGroup(context.Background())
-	s.sizeMeter.log = cmp.Or(cfg.Logger, slog.Default())
+	s := newStore(cfg, r)
 	err = r.Load((*machine)(s).Reload)
 	if err == nil {
 		err = r.Start((*machine)(s))
@@ -115,6 +110,21 @@ func Open(cfg Config) (*Store, *replica.Replica, error) {
 		return nil, nil, err
 	}
 	return s, r, nil
+}
+
+func (cfg Config) replicaConfig() replica.Config {
+	return replica.Config{
+		FS: cfg.FS, Dir: cfg.Dir, NodeID: cfg.NodeID, Peers: cfg.Peers, SegmentBytes: cfg.SegmentBytes,
+		CacheBytes: 8 << 20, Async: cfg.Async, ScrubBytesPerSecond: cfg.ScrubBytesPerSecond, Salvage: salvage, Logger: cfg.Logger,
+	}
+}
+
+func newStore(cfg Config, r *replica.Replica) *Store {
+	s := &Store{replica: r, dir: cfg.Dir, due: newScheduleCursors(), unshrinkable: map[command.Position]bool{}}
+	s.index = &denseIndex{store: s}
+	s.sizeMeter.tasks = task.NewGroup(context.Background())
+	s.sizeMeter.log = cmp.Or(cfg.Logger, slog.Default())
+	return s
 }
 
 // Reload implements [replica.StateMachine].

@@ -33,6 +33,7 @@ import (
 //	catalog/   the catalog's Raft group
 //	broker/    the broker's Raft group
 //	restoring/ a data directory in the making, while a backup is being restored
+//	repairing/ a backup that is unpacked for a repair
 const (
 	lockFile      = "LOCK"
 	identityFile  = "node.json"
@@ -40,6 +41,7 @@ const (
 	catalogDir    = "catalog"
 	brokerDir     = "broker"
 	restoringDir  = "restoring"
+	repairingDir  = "repairing"
 
 	// LatestFormat is the newest format that this build reads. A directory has its cluster's version as its format.
 	LatestFormat = int(meta.LatestVersion)
@@ -127,6 +129,7 @@ func (d Dir) Open(s Setup) (Identity, io.Closer, error) {
 	if err != nil {
 		return id, nil, errors.Join(err, lock.Close())
 	}
+	_ = d.FS.RemoveAll(d.join(repairingDir)) // an interrupted repair left it, and it only takes space
 	d.makePrivate()
 	return id, lock, nil
 }

@@ -13,3 +13,7 @@ func TestDataDirectoryKeepsItsNamesAndFields(t *testing.T) {
 		golden.FieldsOf[Identity](t, identityFile),
 	))
 }
+
+func TestReportsKeepTheirFields(t *testing.T) {
+	golden.Check(t, "reports", slices.Concat(golden.FieldsOf[Report](t, "verify"), golden.FieldsOf[RepairReport](t, "verify --repair")))
+}

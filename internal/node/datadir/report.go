@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/gantrymq/gantry/internal/replica"
 	"github.com/gantrymq/gantry/internal/store"
@@ -16,9 +17,18 @@ type Report struct {
 	Files       int          `json:"files"`
 	Bytes       int64        `json:"bytes"`
 	Corruptions []Corruption `json:"damage"`
-	Notes       []string     `json:"notes,omitempty"` // about what is not corruption
+	// Doubts is about bad bytes in a last write, which may be damage or may never have been acknowledged.
+	Doubts []string `json:"doubts,omitempty"`
+	// EarlierLosses has the latest losses that the node or a repair has recorded, of EarlierLossCount in all.
+	EarlierLosses    []EarlierLoss `json:"earlierLosses,omitempty"`
+	EarlierLossCount uint64        `json:"earlierLossCount,omitempty"`
+	Notes            []string      `json:"notes,omitempty"` // about what is not corruption
+}
 
-	replicated bool // another node may have all that this one has
+// An EarlierLoss is something that was lost, or may have been, to damage that is gone by now.
+type EarlierLoss struct {
+	At   time.Time `json:"at"`
+	Text string    `json:"text"`
 }
 
 // A Corruption is one corrupt place.
@@ -42,6 +52,29 @@ type Loss struct {
 	LastOffset  *int64 `json:"lastOffset,omitempty"`
 }
 
+func lossOf(l store.Loss) Loss {
+	loss := Loss{Topic: l.Topic, Messages: l.Messages}
+	if !l.Scheduled {
+		loss.Queue, loss.FirstOffset, loss.LastOffset = new(l.Queue), new(l.First), new(l.Last)
+	}
+	return loss
+}
+
+// String returns the topic and the messages, as in "orders: the message at offset 3 of queue 0".
+func (l Loss) String() string {
+	switch {
+	case l.Queue == nil && l.Messages == 1:
+		return l.Topic + ": 1 message waiting for a time or a transaction"
+	case l.Queue == nil:
+		return fmt.Sprintf("%s: %d messages waiting for a time or a transaction", l.Topic, l.Messages)
+	case *l.FirstOffset == *l.LastOffset:
+		return fmt.Sprintf("%s: the message at offset %d of queue %d", l.Topic, *l.FirstOffset, *l.Queue)
+	case l.Messages == 1:
+		return fmt.Sprintf("%s: 1 message at offsets %d to %d of queue %d", l.Topic, *l.FirstOffset, *l.LastOffset, *l.Queue)
+	}
+	return fmt.Sprintf("%s: %d messages at offsets %d to %d of queue %d", l.Topic, l.Messages, *l.FirstOffset, *l.LastOffset, *l.Queue)
+}
+
 // A Remedy says where the corrupt data can be recovered from.
 type Remedy string
 
@@ -61,44 +94,60 @@ func (r *Report) add(d Corruption, cause error, remedy Remedy, advice string) {
 	r.Corruptions = append(r.Corruptions, d)
 }
 
-// addLost adds corruption of data that the directory has no other copy of. The sentences in otherwise say how to
-// go on without it.
-func (r *Report) addLost(d Corruption, cause error, otherwise ...string) {
-	remedy, advice := RestoreBackup, "It cannot be rebuilt. Restore a backup into an empty folder"
-	if r.replicated {
-		remedy, advice = Refill, "If this broker has another replica, move the folder aside and start the node with --join, "+
-			"and it is refilled. If not, restore a backup"
-	}
-	r.add(d, cause, remedy, strings.Join(append([]string{advice}, otherwise...), ". "))
-}
+const (
+	restoreAdvice = "It cannot be rebuilt. Restore a backup into an empty folder"
+	// An emptied node forgets its votes and what it has acknowledged, so that is the last resort.
+	replaceAdvice = "The node cannot start. Keep this folder, and check with gantry cluster status that the other nodes have their " +
+		"leaders without it. Only then move it aside, and start the node with --join"
+	memberAdvice = "Start the node with its folder as it is, and it repairs itself from the other replicas. Do not empty the folder: " +
+		"the others may need its vote, or what is sound in it"
+	backupAdvice = "Run gantry verify --repair --backup PATH to take what is lost from a backup. Without --backup, it goes on without that"
+)
 
-func (r *Report) addGroup(name string, in *replica.Inspection, losses map[int][]store.Loss) {
-	if in.TornBytes > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("the %s's log ends in %d bytes of a write that a crash interrupted, which the next start trims", name, in.TornBytes))
+func (r *Report) addGroup(g inspectedGroup, losses map[int][]store.Loss) {
+	if g.TornBytes > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("the %s's log ends in %d bytes of a write that a crash interrupted, which the next start trims", g.name, g.TornBytes))
 	}
-	for i, f := range in.Faults {
-		d, cause := Corruption{File: f.Path}, errors.New(f.Reason)
+	r.EarlierLossCount += g.Health.Losses
+	for _, e := range g.Health.Events {
+		if e.Lost {
+			r.EarlierLosses = append(r.EarlierLosses, EarlierLoss{e.At, e.Text})
+		}
+	}
+	for i, f := range g.Faults {
+		d := Corruption{File: f.Path}
 		if f.Offset >= 0 {
 			d.Byte, d.Position = new(f.Offset), new(uint64(f.Position))
 		}
+		if g.Log != nil && f.Offset >= 0 && !f.Synced && !f.FileMissing && !f.Unreadable {
+			r.Doubts = append(r.Doubts, fmt.Sprintf("%s, byte %d: %s. That is in the last write, which a crash may have interrupted before "+
+				"it was acknowledged. The next start keeps what is sound of it", f.Path, f.Offset, f.Reason))
+			continue
+		}
 		for _, l := range losses[i] {
-			loss := Loss{Topic: l.Topic, Messages: l.Messages}
-			if !l.Scheduled {
-				loss.Queue, loss.FirstOffset, loss.LastOffset = new(l.Queue), new(l.First), new(l.Last)
-			}
-			d.Losses = append(d.Losses, loss)
+			d.Losses = append(d.Losses, lossOf(l))
 		}
-		switch {
-		case f.Part == replica.StatePart && in.Rebuildable:
-			r.add(d, cause, Rebuild, "Delete "+in.StateDir+". The next start rebuilds it from the log, which is whole")
-		case f.Fatal:
-			r.addLost(d, cause, "The node cannot run with it")
-		case f.Part != replica.LogPart || in.Has(replica.StatePart):
-			r.addLost(d, cause)
-		case len(d.Losses) > 0:
-			r.addLost(d, cause, "Or go on without those messages: the node starts, and gantry group reset with --queue and --offset moves a group past them")
-		default:
-			r.add(d, cause, NoRemedyNeeded, "Nothing that is needed lies there, and the node starts")
-		}
+		remedy, advice := g.remedyFor(f, len(d.Losses) > 0)
+		r.add(d, errors.New(f.Reason), remedy, advice)
 	}
+}
+
+func (g inspectedGroup) remedyFor(f replica.Fault, losesMessages bool) (_ Remedy, advice string) {
+	switch {
+	case f.Part == replica.HealthPart:
+		return Rebuild, "Delete " + f.Path + ". It only records earlier repairs and losses"
+	case !g.alone:
+		return Refill, memberAdvice
+	case g.Log == nil:
+		return RestoreBackup, restoreAdvice
+	case f.Part == replica.VotePart:
+		return Rebuild, "The next start writes it again, and so does gantry verify --repair"
+	case f.Part == replica.StatePart:
+		return Rebuild, "Run gantry verify --repair, which rebuilds it. Give it a backup with --backup if you have one"
+	case f.Whole:
+		return NoRemedyNeeded, "Nothing is lost. The node mends it when it runs, and so does gantry verify --repair"
+	case f.Fatal || losesMessages || g.Has(replica.StatePart):
+		return RestoreBackup, backupAdvice
+	}
+	return NoRemedyNeeded, "Nothing that is needed lies there, and the node starts. gantry verify --repair removes it"
 }

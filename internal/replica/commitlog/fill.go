@@ -221,3 +221,15 @@ func (p *Piece) runAt(at, limit command.Position) Piece {
 	}
 	return run
 }
+
+// EachRun divides a piece into runs of sound commands, which have a payload, and of what it has dropped or lost.
+func (p *Piece) EachRun(visit func(run *Piece) error) error {
+	for at := p.Position; at < p.End; {
+		run := p.runAt(at, p.End)
+		if err := visit(&run); err != nil {
+			return err
+		}
+		at = run.End
+	}
+	return nil
+}

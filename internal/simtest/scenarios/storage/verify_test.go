@@ -2,6 +2,7 @@ package storage
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -83,7 +84,7 @@ func TestVerifyCommandSaysWhatIsLost(t *testing.T) {
 		Must(t, os.WriteFile(path, []byte(strings.Replace(string(data), "damaged", "dAmaged", 1)), 0o600))
 		before := Fingerprint(t, disk.OS, s.Config.DataDir)
 		out, said = RunGantry(t, 1, nil, "verify", "--data", s.Config.DataDir)
-		WantText(t, out, path+", byte ", "log position", "Lost from orders: the message at offset 1 of queue 1", "It cannot be rebuilt")
+		WantText(t, out, path+", byte ", "log position", "Lost from orders: the message at offset 1 of queue 1", "gantry verify --repair --backup")
 		WantText(t, said, "is damaged in 1 place")
 		out, _ = RunGantry(t, 1, nil, "verify", "--data", s.Config.DataDir, "-o", "json")
 		var report struct{ Damage []Fields }
@@ -151,53 +152,77 @@ func TestVerifyNamesEachCorruptMessageAndTheRestCanBeRead(t *testing.T) {
 	})
 }
 
-func TestVerifySaysWhatStopsANode(t *testing.T) {
+func TestVerifyFindsEachKindOfDamage(t *testing.T) {
 	t.Parallel()
 	Bubble(t, func(t *testing.T) {
 		s := startSmallNode(t)
 		fillMiB(s.Server, "orders", 3)
 		s.Put("orders", 0, "the last but one")
 		s.Put("orders", 0, "the last")
-		crashed := s.Disk.PowerLoss(0, 0)
+		killed := s.Disk.Kill()
 		s.Stop()
 		stopped, segments := s.Disk, s.Segments()
 		last, header := s.Locate("the last but one")
+		info, err := s.Disk.Stat(segments[0])
+		Must(t, err)
+		table := stateFile(s, "broker", ".sst")
+		write := func(path string) func() error {
+			return func() error { return disk.WriteFile(s.Disk, path, []byte("{")) }
+		}
+		changeID := func() error {
+			var id datadir.Identity
+			data, err := disk.ReadFile(s.Disk, "/data/node.json")
+			Must(t, errors.Join(err, json.Unmarshal(data, &id)))
+			id.NodeID ^= 2
+			return datadir.Dir{Path: "/data", FS: s.Disk}.WriteIdentity(id)
+		}
 		for name, c := range map[string]struct {
 			from    *disktest.FS
 			corrupt func() error
 			found   string
 		}{
 			"first segment":  {stopped, func() error { return s.Disk.Remove(segments[0]) }, "/data/broker/log restore orders*4:0@0-3"},
-			"middle segment": {stopped, func() error { return s.Disk.Remove(segments[1]) }, segments[0] + " restore orders*4:0@4-7"},
+			"middle segment": {stopped, func() error { return s.Disk.Remove(segments[1]) }, segments[1] + " restore orders*4:0@4-7"},
 			"last segment":   {stopped, func() error { return s.Disk.Remove(last) }, segments[2] + " restore orders*2:0@12-13"},
-			"segment header": {stopped, func() error { return s.Disk.Flip(segments[1], 20) }, segments[1] + " restore orders*4:0@4-7"},
-			"segment's end":  {stopped, func() error { return s.Disk.Truncate(segments[1], 600<<10) }, segments[1] + " restore orders*2:0@6-7"},
-			"log's end":      {stopped, func() error { return s.Disk.Truncate(last, header) }, last + " restore orders*2:0@12-13"},
-			"frame header":   {stopped, func() error { return s.Disk.Flip(last, 40) }, last + " restore orders*1:0@12-12"},
-			"replay":         {crashed, func() error { return s.Disk.Flip(segments[1], 1000) }, segments[1] + " restore"},
+			"log's end":      {stopped, func() error { return s.Disk.Truncate(last, header) }, last + " restore orders*1:0@12-12|" + last + " restore orders*1:0@13-13"},
+			"segment header": {stopped, func() error { return s.Disk.Flip(segments[1], 20) }, segments[1] + " none"},
+			"seal":           {stopped, func() error { return s.Disk.Flip(segments[0], info.Size()-6) }, segments[0] + " none"},
+			"replay":         {killed, func() error { return s.Disk.Flip(segments[1], 1000) }, segments[1] + " restore"},
+			"last write":     {killed, func() error { return s.Disk.Flip(s.Locate("the last")) }, last + " restore"},
+			"cut short":      {killed, func() error { return s.Disk.Truncate(last, header) }, last + " restore|" + last + " restore"},
 			"log":            {stopped, func() error { return s.Disk.RemoveAll("/data/catalog/log") }, "/data/catalog/log restore"},
-			"vote":           {stopped, func() error { return s.Disk.Flip("/data/broker/vote", 11) }, "/data/broker/vote restore"},
-			"no vote":        {stopped, func() error { return s.Disk.Remove("/data/broker/vote") }, "/data/broker/vote restore"},
+			"table":          {stopped, func() error { return s.Disk.Flip(table, 10) }, table + " rebuild"},
+			"state":          {stopped, func() error { return s.Disk.RemoveAll("/data/broker/state") }, "/data/broker/state rebuild"},
+			"vote":           {stopped, func() error { return s.Disk.Flip("/data/broker/vote", 11) }, "/data/broker/vote rebuild"},
+			"no vote":        {stopped, func() error { return s.Disk.Remove("/data/broker/vote") }, "/data/broker/vote rebuild"},
 			"identity":       {stopped, func() error { return s.Disk.Flip("/data/node.json", 0) }, "/data/node.json restore"},
+			"node id":        {stopped, changeID, "/data/node.json rebuild"},
+			"addresses":      {stopped, write("/data/peers.json"), "/data/peers.json rebuild"},
+			"health":         {stopped, write("/data/broker/damage.json"), "/data/broker/damage.json rebuild"},
 		} {
 			t.Log(name)
 			s.Disk = c.from.PowerLoss(0, 100)
 			Must(t, c.corrupt())
-			d := wantCorruption(s, c.found)[0]
-			if strings.Contains(d.File, "/log") {
-				WantText(t, d.Advice, "cannot run")
-			}
-			WantError(t, s.Boot())
+			wantCorruption(s, strings.Split(c.found, "|")...)
 		}
+	})
+}
 
-		// A seal only repeats what its segment says.
-		s.Disk = stopped
-		info, err := s.Disk.Stat(segments[0])
-		Must(t, err)
-		Must(t, s.Disk.Flip(segments[0], info.Size()-6))
-		wantCorruption(s, segments[0]+" none")
+func TestVerifyTellsOfALossThatAStartHasAccepted(t *testing.T) {
+	t.Parallel()
+	Bubble(t, func(t *testing.T) {
+		s := StartNode(t)
+		s.Send("orders", 0, "before", "damaged")
+		s.LosePower()
+		flipIn(s, "damaged")
+		wantCorruption(s)
+		WantText(t, fmt.Sprint(verifyStopped(s).Doubts), "in the last write")
+
 		s.Restart()
-		Want(t, "the messages", len(s.Messages("orders", 0)), 14)
+		s.Stop()
+		report := verifyStopped(s)
+		Want(t, "the doubts and the losses", []int{len(report.Doubts), int(report.EarlierLossCount)}, []int{0, 1})
+		WantText(t, report.EarlierLosses[0].Text, "lost 1 message")
 	})
 }
 
@@ -218,44 +243,6 @@ func TestVerifyFindsACatalogThatIsOlderThanItsBroker(t *testing.T) {
 	})
 }
 
-func TestVerifyPromisesARebuildOnlyWhereThatWorks(t *testing.T) {
-	t.Parallel()
-	Bubble(t, func(t *testing.T) {
-		s := startSmallNode(t)
-		fillMiB(s.Server, "bulk", 2)
-		s.Store("orders", "kept", Props("KEYS", "key"))
-		s.Commit("billing", "orders", 0, 1)
-		s.Stop()
-		sound := s.Disk.PowerLoss(0, 100)
-		table, manifest := stateFile(s, "broker", ".sst"), stateFile(s, "catalog", "MANIFEST-")
-		for found, corrupt := range map[string]func() error{
-			table:                 func() error { return s.Disk.Flip(table, 10) },
-			"/data/broker/state":  func() error { return s.Disk.RemoveAll("/data/broker/state") },
-			"/data/catalog/state": func() error { return s.Disk.Remove(manifest) },
-			"/data/peers.json":    func() error { return disk.WriteFile(s.Disk, "/data/peers.json", []byte("{")) },
-		} {
-			s.Disk = sound.PowerLoss(0, 100)
-			Must(t, corrupt())
-			advice := strings.Fields(wantCorruption(s, found+" rebuild")[0].Advice)
-			Want(t, "the advice", advice[0], "Delete")
-			Must(t, s.Disk.RemoveAll(strings.TrimSuffix(advice[1], ".")))
-			s.Restart()
-			s.WantQueue("orders", 0, "kept")
-			Want(t, "the offset and the key", []any{s.Committed("billing", "orders", 0), s.ByKey("orders", "key")}, []any{int64(1), []string{"kept"}})
-			s.Stop()
-			wantCorruption(s)
-		}
-
-		s.Restart()
-		s.DeleteTopic("bulk")
-		Eventually(t, "the log is trimmed", func() bool { return s.LogBytes() < 1<<20 })
-		s.Stop()
-		Must(t, s.Disk.RemoveAll("/data/broker/state"))
-		wantCorruption(s, "/data/broker/state restore")
-		WantError(t, s.Boot(), "the log starts at entry")
-	})
-}
-
 func TestCorruptionAtTheEndOfPebblesManifestIsNoEmptyState(t *testing.T) {
 	t.Parallel()
 	Bubble(t, func(t *testing.T) {
@@ -270,10 +257,29 @@ func TestCorruptionAtTheEndOfPebblesManifestIsNoEmptyState(t *testing.T) {
 		Must(t, s.Disk.Flip(manifest, info.Size()-1))
 		wantCorruption(s, "/data/catalog/state rebuild")
 		WantError(t, s.Boot(), "manifest is damaged")
+		repairStopped(s, "")
+		s.Restart()
+		s.WantQueue("orders", 0, "kept")
 	})
 }
 
-func TestVerifyAdvisesAReplicaToBeRefilled(t *testing.T) {
+func TestTheOnlyNodeOfABrokerIsRepairedAlthoughItHasACluster(t *testing.T) {
+	t.Parallel()
+	Bubble(t, func(t *testing.T) {
+		c, first := StartFirstBroker(t)
+		first.Send("orders", 0, "kept")
+		c.Join("broker-b")
+		first.Stop()
+		Must(t, first.Disk.RemoveAll("/data/broker/state"))
+		wantCorruption(first.Node, "/data/broker/state rebuild")
+		wantNothingLost(t, repairStopped(first.Node, ""))
+		first.Restart()
+		Eventually(t, "the node is ready", first.Ready)
+		first.WantQueue("orders", 0, "kept")
+	})
+}
+
+func TestVerifyAdvisesAMemberToStartAsItIs(t *testing.T) {
 	t.Parallel()
 	Bubble(t, func(t *testing.T) {
 		c, first := StartFirstBroker(t)
@@ -286,12 +292,20 @@ func TestVerifyAdvisesAReplicaToBeRefilled(t *testing.T) {
 		joiner.Restart()
 		c.AwaitStable()
 
-		// Its log is whole, but it cannot replay that alone.
 		first.Stop()
 		wantCorruption(first.Node)
 		Must(t, first.Disk.RemoveAll("/data/catalog/state"))
-		wantCorruption(first.Node, "/data/catalog/state refill", flipIn(first.Node, "damaged")+" refill orders*1:0@0-0")
-		first.Disk, first.Config.Join = disktest.New(), joiner.Internals.PeerAddr
+		for _, d := range wantCorruption(first.Node, "/data/catalog/state refill", flipIn(first.Node, "damaged")+" refill orders*1:0@0-0") {
+			WantText(t, d.Advice, "Start the node with its folder as it is", "Do not empty the folder")
+		}
+		before := Fingerprint(t, first.Disk, first.Config.DataDir)
+		for _, dryRun := range []bool{true, false} {
+			report, err := tryRepair(first.Node, datadir.RepairOptions{DryRun: dryRun})
+			Must(t, err)
+			Want(t, "the damage that a repair leaves", report.Left, 2)
+		}
+		Want(t, "the folder", Fingerprint(t, first.Disk, first.Config.DataDir), before)
+
 		first.Restart()
 		c.AwaitStable()
 		c.MakeLeader(first)
