@@ -73,7 +73,7 @@ func checkAllLive(nodes []api.Node) error {
 	var down []string
 	for _, n := range nodes {
 		if !n.Live {
-			down = append(down, n.Address)
+			down = append(down, cmp.Or(n.Address, n.ID))
 		}
 	}
 	if len(down) == 0 {

@@ -144,6 +144,9 @@ func (c *Cluster) describe(id peer.ID, r report, groups map[string]raftGroup) No
 	}
 	if row := c.cfg.Catalog.Node(id.String()); row != nil {
 		n.Broker = row.Broker
+		if row.StandIn {
+			n.Problem = "its broker is yet to be restored, or has lost all of its nodes"
+		}
 	} else if c.cfg.Broker.Status().Has(uint64(id)) {
 		n.Broker = c.cfg.Names.Broker
 	}

@@ -113,7 +113,8 @@ func TestRestoredBrokerJoinsOnlyTheClusterThatWaitsForIt(t *testing.T) {
 		c := NewCluster(t)
 		first := addRestored(c, file, "")
 		first.Restart()
-		WantText(t, first.RunClusterCommand(6, "status"), "broker-b", "down")
+		WantText(t, first.RunClusterCommand(6, "status"), "down: its broker is yet to be restored",
+			"1 of 2 nodes is down: "+ReadBackup(t, file).StandIn("broker-b").String())
 		WantError(t, addRestored(c, earlier, "broker-b").Boot(), "Restore every broker from the same backup")
 		b := addRestored(c, file, "broker-b")
 		for join, cause := range map[string]string{"": "start it with --join", a.Internals.PeerAddr: "does not wait for that copy of broker-b"} {
