@@ -46,8 +46,16 @@ func reindex(ctx context.Context, s *Store, from *replica.Reindexing, report *Re
 		}
 	}
 	x.chooseFreshOffsets(now)
+	// The rules for what follows damage must not hold while old commands are applied again: they drop commits.
+	salvaged := s.meta.Salvage
+	s.meta.Salvage = salvageState{}
 	if err := x.build(); err != nil {
 		return err
+	}
+	s.meta.Salvage = salvaged
+	if at := max(x.End, 1); x.skipAll {
+		// This has the topics copied from the catalog anew, and lets the replay take records that old rows would refuse.
+		s.meta.Salvage = salvageState{Damaged: [][2]command.Position{{at, at}}, Until: x.Replica.Log().Bounds().End, Unknown: true, Acknowledged: true}
 	}
 	return x.Save((*machine)(s), true)
 }
@@ -215,9 +223,6 @@ func (x *reindexer) chooseFreshOffsets(now time.Time) {
 	for _, g := range s.deletedTopics {
 		g.Skipped = 0
 	}
-	// This has the topics copied from the catalog anew, and lets the replay take records that old rows would refuse.
-	at := max(x.End, 1)
-	s.meta.Salvage = salvageState{Damaged: [][2]command.Position{{at, at}}, Until: logEnd, Unknown: true, Acknowledged: true}
 }
 
 // offsetCommands set a group's offsets.

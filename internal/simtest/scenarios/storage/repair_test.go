@@ -82,6 +82,7 @@ func startLedger(t *testing.T, trimmed bool) *ledger {
 		l.write(150)
 		l.send(queueName{"blobs", 0}, []string{fmt.Sprint(len(l.acked[queueName{"blobs", 0}]), strings.Repeat(".", 1<<20))})
 	}
+	l.Commit("billing", "orders", 0, 3)
 	l.write(20)
 	l.Commit("billing", "orders", 0, 7)
 	return l
