@@ -27,11 +27,15 @@ func (r *round) nodeConfig(broker string) node.Config {
 	return cfg
 }
 
-// startCluster founds the first broker, and has the nodes of the others join.
+// startCluster founds the first broker, and has the other nodes join.
 func (r *round) startCluster() error {
 	brokers := r.shape.brokers()
+	count := r.shape.replicas[0]
+	if r.grown {
+		count = 1
+	}
 	var founders []*machine
-	for _, n := range r.sim.AddFounders(r.shape.replicas[0], r.nodeConfig(brokers[0])) {
+	for _, n := range r.sim.AddFounders(count, r.nodeConfig(brokers[0])) {
 		founders = append(founders, r.newMachine(n))
 	}
 	if len(founders) == 1 {
@@ -41,12 +45,12 @@ func (r *round) startCluster() error {
 	if err := startAll(founders...); err != nil {
 		return err
 	}
-	for i := 1; i < len(brokers); i++ {
-		for range r.shape.replicas[i] {
+	for i, broker := range brokers {
+		for len(r.replicasOf(broker)) < r.shape.replicas[i] {
 			if err := r.awaitHealth(); err != nil {
 				return err
 			}
-			if err := r.join(r.addMachine(brokers[i])); err != nil {
+			if err := r.join(r.addMachine(broker)); err != nil {
 				return err
 			}
 		}

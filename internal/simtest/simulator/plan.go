@@ -43,6 +43,7 @@ func (s shape) brokers() (names []string) {
 type roundPlan struct {
 	seed         uint64
 	shape        shape
+	grown        bool // one node founds the cluster, and the others join it
 	latency      time.Duration
 	segmentBytes int64
 	workloads    []workload
@@ -63,6 +64,7 @@ func newPlan(seed uint64, only []string) roundPlan {
 	p.shape = pickWeighted(draw, shapes, func(s shape) int { return s.weight })
 	p.latency = pick(draw, 0, 0, time.Millisecond, 20*time.Millisecond)
 	p.segmentBytes = pick[int64](draw, 64<<10, 128<<10)
+	p.grown = draw.IntN(4) == 0
 	for _, w := range workloads {
 		if p.randomFor("choosing "+w.name).IntN(100) < w.percent {
 			p.workloads = append(p.workloads, w)
@@ -96,7 +98,8 @@ func (p roundPlan) randomFor(purpose ...any) *rand.Rand {
 
 func (p roundPlan) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "seed %d: %s, a latency of %v, segments of %d KiB\nworkloads:", p.seed, p.shape.name, p.latency, p.segmentBytes>>10)
+	fmt.Fprintf(&text, "seed %d: %s, grown from one node: %t, a latency of %v, segments of %d KiB\nworkloads:",
+		p.seed, p.shape.name, p.grown, p.latency, p.segmentBytes>>10)
 	for _, w := range p.workloads {
 		text.WriteString(" " + w.name)
 	}

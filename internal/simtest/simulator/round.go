@@ -127,9 +127,8 @@ func (r *round) readReplica(m *machine, queues []history.Queue) error {
 	if err := r.makeLeader(m); err != nil {
 		return err
 	}
-	c := r.newRecorder("reader", m.broker)
+	c := r.newRecorderAt("reader", m, recoveryTimeout/4)
 	defer c.Close()
-	c.Dial, c.Timeout = r.dialer(time.Second, func() string { return m.address(brokerPort) }), recoveryTimeout/4
 	replica, err := c.ReadReplica(m.IP, queues)
 	if err != nil {
 		return err

@@ -115,6 +115,13 @@ func (r *round) newRecorder(name, broker string) *rawclient.Recorder {
 	return &rawclient.Recorder{RocketMQ: rawclient.RocketMQ{Link: r.newLink(name, broker, brokerPort)}, Name: name, Seen: r.seen, Clock: r.clock}
 }
 
+// newRecorderAt returns a RocketMQ client of one node.
+func (r *round) newRecorderAt(name string, m *machine, timeout time.Duration) *rawclient.Recorder {
+	c := r.newRecorder(name, m.broker)
+	c.Dial, c.Timeout = r.dialer(timeout, func() string { return m.address(brokerPort) }), timeout
+	return c
+}
+
 // drawSizes returns the sizes of a few pipelined sends, of which about half are batches.
 func drawSizes(draw *rand.Rand) []int {
 	sizes := make([]int, 1+draw.IntN(3))

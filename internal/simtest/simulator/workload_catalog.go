@@ -20,15 +20,20 @@ const contestedTopic = "contested"
 
 // setUpCatalog has operators create, read, change and delete a topic, each through any node.
 func setUpCatalog(r *round, _ *rand.Rand) error {
-	for operator := range 3 {
-		name, calls := fmt.Sprint("operator-", operator), 0
-		r.repeat(name, 1500*time.Millisecond, func(draw *rand.Rand) {
-			calls++
-			call := history.CatalogCall{Verb: pick(draw, history.Create, history.Create, history.Read, history.Update, history.Update, history.Delete)}
-			if call.Verb == history.Create || call.Verb == history.Update {
-				call.Value = fmt.Sprint(name, "-", calls)
+	for operator := range 2 {
+		name, count := fmt.Sprint("operator-", operator), 0
+		r.repeat(name, 2*time.Second, func(draw *rand.Rand) {
+			// Two calls at one instant, so that one node's change may overtake the other's.
+			calls, through := make([]history.CatalogCall, 2), make([]*machine, 2)
+			for i := range calls {
+				count++
+				verb := pick(draw, history.Create, history.Create, history.Read, history.Update, history.Update, history.Delete)
+				calls[i].Verb, through[i] = verb, pick(draw, r.machines()...)
+				if verb == history.Create || verb == history.Update {
+					calls[i].Value = fmt.Sprint(name, "-", count)
+				}
 			}
-			_ = r.callCatalog(pick(draw, r.machines()...), call) // the history has the outcome
+			_ = inParallel(len(calls), func(i int) error { return r.callCatalog(through[i], calls[i]) }) // the history has the outcomes
 		})
 	}
 	r.finishWith("every node has read the catalog", func() (err error) {

@@ -16,7 +16,7 @@ var mutations = []mutation{
 	{
 		"acknowledge-before-sync", "internal/replica/ready.go",
 		"if !r.cfg.Async || !r.soleVoter() || len(r.storage.applied.Learners) > 0 || changesMembers {", "if changesMembers {",
-		history.Lost, "power-loss-of-all",
+		history.Collision, "power-loss-of-all",
 	},
 	{
 		"trust-the-page-cache-after-a-failed-sync", "internal/replica/commitlog/tail.go",
@@ -46,7 +46,7 @@ var mutations = []mutation{
 	{
 		"answer-offsets-as-deposed-leader", "internal/broker/group/offsets.go",
 		"if err := gm.verifyLeader(); err != nil {\n\t\treturn 0, false, err\n\t}\n\tstate, err := gm.store.Queue(id)", "state, err := gm.store.Queue(id)",
-		history.WentBack, "isolate,deafen",
+		history.WentBack, "transfer,isolate",
 	},
 	{
 		"forget-locks-at-failover", "internal/broker/group/queue_locks.go",
