@@ -3,6 +3,7 @@ package history
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gantrymq/gantry/internal/testkit"
 )
@@ -101,6 +102,20 @@ func TestEachPlantedFaultIsCaught(t *testing.T) {
 			c.plant(h)
 			testkit.WantError(t, Check(h), string(c.want))
 		})
+	}
+}
+
+func TestOnlyCommitsBetweenADestroyedMessageAndItsSalvageMayBeDropped(t *testing.T) {
+	check := func(sent, salvaged time.Duration) error {
+		h := sound()
+		h.Sends[9].Span = Span{sent, 21}
+		h.Resumes[1].Place.Offset = 1 // after the commit of 3, from 8 to 9
+		h.Resumes[1].Span, h.Salvages = Span{30, 31}, []Salvage{{orders.Broker, salvaged}}
+		return Check(h)
+	}
+	testkit.Must(t, check(7, 25))
+	for _, err := range []error{check(20, 25), check(7, 7), check(7, 35)} {
+		testkit.WantError(t, err, string(WentBack))
 	}
 }
 

@@ -93,6 +93,12 @@ type LockHold struct {
 	Holder string
 }
 
+// A Salvage is a broker's report that it has set a damaged message aside, by [History.Now].
+type Salvage struct {
+	Broker string
+	At     time.Duration
+}
+
 // A Replica is all that one node served of some queues as the leader, after the faults.
 type Replica struct {
 	Name     string
@@ -112,6 +118,7 @@ type History struct {
 	Replicas   []Replica // in the order of reading
 	Consumed   []string  // the topics that consumers have read to the end
 	Destroyed  []Message // those whose only copy was damaged on purpose
+	Salvages   []Salvage
 
 	mu      sync.Mutex // guards the lists while clients run
 	began   time.Time
@@ -176,7 +183,8 @@ func (h *History) Print(w io.Writer) error {
 	err := errors.Join(
 		printEach(w, "send", h.Sends), printEach(w, "delivery", h.Deliveries), printEach(w, "commit", h.Commits),
 		printEach(w, "resume", h.Resumes), printEach(w, "end", h.Ends), printEach(w, "lock", h.LockHolds),
-		printEach(w, "catalog", h.Catalog), printEach(w, "consumed", h.Consumed), printEach(w, "destroyed", h.Destroyed))
+		printEach(w, "catalog", h.Catalog), printEach(w, "consumed", h.Consumed), printEach(w, "destroyed", h.Destroyed),
+		printEach(w, "salvage", h.Salvages))
 	for _, r := range h.Replicas {
 		err = errors.Join(err, printEach(w, "replica "+r.Name, r.Messages))
 	}

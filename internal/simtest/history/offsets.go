@@ -1,5 +1,7 @@
 package history
 
+import "slices"
+
 // checkResumes requires a group to resume at an offset that it has committed, or at 0. The offset may be below
 // an acknowledged commit only where an unacknowledged one may have landed late.
 func (c *checker) checkResumes() {
@@ -14,7 +16,8 @@ func (c *checker) checkResumes() {
 				committed = true
 				mayBeLate = mayBeLate || !commit.Acknowledged
 			}
-			if commit.Acknowledged && commit.Place.Queue == reply.Place.Queue && commit.Ended < reply.Began && commit.Place.Offset > floor.Place.Offset {
+			if commit.Acknowledged && commit.Place.Queue == reply.Place.Queue && commit.Ended < reply.Began && commit.Place.Offset > floor.Place.Offset &&
+				!c.mayBeDropped(commit, reply) {
 				floor = commit
 			}
 		}
@@ -24,6 +27,14 @@ func (c *checker) checkResumes() {
 			c.report(JumpedAhead, "the group was given %+v", reply)
 		}
 	}
+}
+
+// mayBeDropped reports whether a commit lay between a destroyed message and a salvage that preceded a reply. The
+// broker drops such a commit, since the lost message may have been the retry of one that the commit passes over.
+func (c *checker) mayBeDropped(commit Commit, reply OffsetReply) bool {
+	broker := commit.Place.Queue.Broker
+	return slices.ContainsFunc(c.Salvages, func(s Salvage) bool { return s.Broker == broker && commit.Began < s.At && s.At < reply.Ended }) &&
+		slices.ContainsFunc(c.Destroyed, func(m Message) bool { return m.Place.Queue.Broker == broker && c.sends[m.ID].Began < commit.Ended })
 }
 
 // checkEnds requires a queue's end to lie beyond every message that had been acknowledged.

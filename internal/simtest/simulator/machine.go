@@ -15,6 +15,7 @@ import (
 	"github.com/gantrymq/gantry/internal/disk/disktest"
 	"github.com/gantrymq/gantry/internal/meta"
 	"github.com/gantrymq/gantry/internal/node"
+	"github.com/gantrymq/gantry/internal/simtest/history"
 	"github.com/gantrymq/gantry/internal/simtest/simnode"
 )
 
@@ -34,6 +35,7 @@ type process struct {
 	node atomic.Pointer[node.Node] // nil until it has started
 	// killed is set before the disk is copied. The node runs on a little, but nothing that it does then counts.
 	killed  atomic.Bool
+	broker  string
 	stopped atomic.Pointer[string] // the line of its log that asks for a restart
 	log     *roundLog
 }
@@ -44,6 +46,10 @@ func (p *process) Write(line []byte) (int, error) {
 	}
 	if bytes.Contains(line, []byte("writes have stopped")) {
 		p.stopped.Store(new(string(line)))
+	}
+	if bytes.Contains(line, []byte("a damaged message was set aside")) {
+		seen := p.log.seen
+		history.Add(seen, &seen.Salvages, history.Salvage{Broker: p.broker, At: seen.Now()})
 	}
 	return p.log.Write(line)
 }
@@ -67,7 +73,7 @@ func (r *round) newMachine(n *simnode.Node) *machine {
 func (m *machine) start() error { return m.startAs(context.Background(), m.newProcess()) }
 
 func (m *machine) newProcess() *process {
-	p := &process{log: m.log}
+	p := &process{broker: m.broker, log: m.log}
 	m.process.Store(p)
 	return p
 }
