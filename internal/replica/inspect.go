@@ -172,11 +172,12 @@ func (in *Inspection) inspectState(ctx context.Context, started bool) (err error
 	}
 	in.State, err = statedb.OpenReadOnly(in.cfg.FS, in.StateDir)
 	if err != nil {
-		if !errors.Is(err, fs.ErrNotExist) {
+		switch {
+		case !errors.Is(err, fs.ErrNotExist):
 			in.Add(StatePart, in.StateDir, err)
-		} else if started {
+		case started:
 			in.Add(StatePart, in.StateDir, errors.New("the state is missing"))
-		} else {
+		default:
 			in.appliedKnown = true
 		}
 		return nil

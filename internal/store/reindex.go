@@ -75,7 +75,7 @@ func queueOfKey(key []byte) QueueID {
 
 func (x *reindexer) loadRows() error {
 	s, out := x.store, statedb.NewWriter(x.Replica.State())
-	keep := func(key, row []byte) error {
+	keep := func(key, row []byte) error { //nolint:unparam // it is a visitor
 		out.Set(key, row)
 		return nil
 	}

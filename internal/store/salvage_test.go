@@ -59,8 +59,16 @@ func idempotent(number int32, bodies ...string) func(*Batch) {
 	}
 }
 
-func (l *tail) flip(text string) { l.payload[bytes.Index(l.payload, []byte(text))] ^= 1 }
-func (l *tail) zero(text string) { clear(l.payload[bytes.Index(l.payload, []byte(text)):][:len(text)]) }
+func (l *tail) find(text string) []byte {
+	at := bytes.Index(l.payload, []byte(text))
+	if at < 0 {
+		l.t.Fatalf("the entry has no %q", text)
+	}
+	return l.payload[at:][:len(text)]
+}
+
+func (l *tail) flip(text string) { l.find(text)[0] ^= 1 }
+func (l *tail) zero(text string) { clear(l.find(text)) }
 
 func (l *tail) replay() replica.Salvaged {
 	at := l.LogEnd()

@@ -45,7 +45,7 @@ func (db *DB) Save(fill func(Batch) error) error {
 	defer db.saving.Unlock()
 	db.awaitCompactions()
 	select {
-	case <-db.fs.failures: // from before this save
+	case <-db.fs.failures: //nolint:errcheck // it is from before this save
 	default:
 	}
 	if err := b.b.Commit(pebble.NoSync); err != nil {

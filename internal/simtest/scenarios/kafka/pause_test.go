@@ -13,10 +13,10 @@ import (
 	. "github.com/gantrymq/gantry/internal/simtest/harness"
 )
 
-// setPaused returns the warnings that come with the answer.
-func setPaused(s *Server, group string, paused bool) string {
+// setPaused pauses or resumes the group billing, and returns the warnings that come with the answer.
+func setPaused(s *Server, paused bool) string {
 	s.T.Helper()
-	result := CallAPI[api.GroupResult](s, http.MethodPatch, api.GroupPath(group), api.GroupSettings{Consume: new(!paused)})
+	result := CallAPI[api.GroupResult](s, http.MethodPatch, api.GroupPath("billing"), api.GroupSettings{Consume: new(!paused)})
 	return strings.Join(result.Warnings, "; ")
 }
 
@@ -45,14 +45,14 @@ func TestAPauseHoldsForKafkaConsumersOnceItIsAnswered(t *testing.T) {
 				s.AwaitShares(1, quick, slow)
 				s.AwaitShares(2, other)
 
-				Want(t, "the warnings", setPaused(s, "billing", true), "")
+				Want(t, "the warnings", setPaused(s, true), "")
 				s.Produce("orders", 0, "a")
 				s.Produce("orders", 1, "b")
 				other.Consume("a", "b")
 				wantNothingConsumed(s, quick, slow)
 
 				slow.Close()
-				setPaused(s, "billing", false)
+				setPaused(s, false)
 				Want(t, "what is consumed after resuming", quick.CatchUp("billing", "0:1 1:1"), []string{"a", "b"})
 			})
 		})
@@ -67,8 +67,8 @@ func TestAPauseWarnsOfAKafkaConsumerThatHasNotLearnedOfIt(t *testing.T) {
 		m := s.KafkaMember("billing", kgo.HeartbeatInterval(18*time.Second))
 		s.AwaitShares(1, m)
 		time.Sleep(time.Second) // the first heartbeat comes early
-		WantText(t, setPaused(s, "billing", true), "has sent no heartbeat for 10s")
-		Want(t, "the warnings of a second pause, which waits again", setPaused(s, "billing", true), "")
+		WantText(t, setPaused(s, true), "has sent no heartbeat for 10s")
+		Want(t, "the warnings of a second pause, which waits again", setPaused(s, true), "")
 		owned, _ := m.Assignment()
 		Want(t, "the partitions that it keeps", len(owned), 0)
 	})

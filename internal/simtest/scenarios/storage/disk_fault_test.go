@@ -19,7 +19,7 @@ func TestLossInTheWayOfRecoveryIsReportedAndItsBytesAreKept(t *testing.T) {
 		s.LosePower()
 		Must(t, s.Disk.Flip(s.Locate("damaged")))
 		s.Restart()
-		Want(t, "the messages", bodiesByOffset(s, "orders", 0), map[int64]string{0: "before", 2: "after"})
+		Want(t, "the messages", bodiesByOffset(s, "orders"), map[int64]string{0: "before", 2: "after"})
 		s.WantMetric(1, "gantry_losses_total")
 
 		kept, err := s.Disk.List("/data/broker/damaged")

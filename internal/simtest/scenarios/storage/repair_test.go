@@ -283,7 +283,7 @@ func TestRepairDoesNotGuessOffsets(t *testing.T) {
 				renumbered++
 				l.Restart()
 				seen := map[string]bool{}
-				for offset, value := range bodiesByOffset(l.Node, "clicks", 0) {
+				for offset, value := range bodiesByOffset(l.Node, "clicks") {
 					seen[value] = true
 					Want(t, fmt.Sprint("whether offset ", offset, " is new or has its own message"), offset >= 900 || values[offset] == value, true)
 				}
@@ -587,7 +587,7 @@ func TestARepairThatIsInterruptedCanBeRunAgain(t *testing.T) {
 			WantText(t, fmt.Sprint(verifyStopped(s).EarlierLosses), "orders: the message at offset 1 of queue 0", "orders: the message at offset 3 of queue 0")
 			s.Restart()
 			s.Send("orders", 0, "next")
-			Want(t, "the messages", bodiesByOffset(s, "orders", 0), map[int64]string{0: "before", 2: "after", 4: "last", 5: "next"})
+			Want(t, "the messages", bodiesByOffset(s, "orders"), map[int64]string{0: "before", 2: "after", 4: "last", 5: "next"})
 			s.Stop()
 		}
 	})

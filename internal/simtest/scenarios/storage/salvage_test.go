@@ -37,9 +37,9 @@ func pipeline(s *Node, topic string, queue int, bodies []string) map[int64]strin
 	return acked
 }
 
-func bodiesByOffset(s *Node, topic string, queue int) map[int64]string {
+func bodiesByOffset(s *Node, topic string) map[int64]string {
 	found := map[int64]string{}
-	for _, m := range s.Messages(topic, queue) {
+	for _, m := range s.Messages(topic, 0) {
 		found[m.QueueOffset] = string(m.Body)
 	}
 	return found
@@ -73,19 +73,19 @@ func TestAFlippedByteInTheUnappliedLogCostsOneMessage(t *testing.T) {
 				s.PutTopic("orders", 1)
 				pipeline(s, "orders", 0, bodies[:100])
 				pipeline(s, "orders", 0, bodies[100:])
-				acked := bodiesByOffset(s, "orders", 0)
+				acked := bodiesByOffset(s, "orders")
 				killNode(s)
 				Must(t, s.Disk.Flip(s.Locate(bodies[damaged])))
 
 				s.Restart()
 				WantText(t, s.Log.String(), fmt.Sprint("topic=orders queue=0 offset=", damaged))
 				delete(acked, damaged)
-				Want(t, "the messages", bodiesByOffset(s, "orders", 0), acked)
+				Want(t, "the messages", bodiesByOffset(s, "orders"), acked)
 				Want(t, "the next offset", s.Send("orders", 0, "next").QueueOffset, 200)
 				killNode(s)
 				s.Restart()
 				acked[200] = "next"
-				Want(t, "the messages after another kill", bodiesByOffset(s, "orders", 0), acked)
+				Want(t, "the messages after another kill", bodiesByOffset(s, "orders"), acked)
 			})
 		})
 	}
