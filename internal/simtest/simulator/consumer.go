@@ -65,6 +65,7 @@ func (c *consumer) drainQueue(i int) error {
 	for {
 		answer, next := c.Consume(c.next[i], 1024, 0)
 		if answer.Is(remoting.PullNotFound) {
+			c.committed[i] = 0 // a salvage may have dropped the last commit, and stock clients repeat theirs too
 			c.commit(i)
 			return nil
 		}
