@@ -29,12 +29,18 @@ func (o *Operator) PutOrderConf(change plan.OrderConfChange) (remarks []string, 
 		return nil, o.catalog.PutOrderConf(req, change)
 	}
 	if change.InRoutes {
+		defer o.catchUp()
 		return brokerrpc.PutOrderConf.OnLeader(context.Background(), o.rpc, brokerrpc.OrderConfRequest{By: by, Change: change})
 	}
 	if err := o.checkOrderConfPolicy(by, *resize); err != nil {
 		return nil, o.record(req, catalog.Event{Action: catalog.PutSetting, Subject: change.Topic}, err)
 	}
 	return nil, o.catalog.PutOrderConf(req, change)
+}
+
+// catchUp makes this node's routes show a change that the leader has made for it.
+func (a *Admin) catchUp() {
+	_ = a.catalog.Refresh() // without a majority they follow a moment later
 }
 
 // checkOrderConfPolicy runs the policy on the resize that an order conf implies. The conf has no effect on this node,
@@ -79,6 +85,7 @@ func (o *Operator) DeleteOrderConf(change plan.OrderConfChange) error {
 	if !change.InRoutes {
 		return o.catalog.DeleteOrderConf(catalog.Request{By: by}, change)
 	}
+	defer o.catchUp()
 	_, err := brokerrpc.DeleteOrderConf.OnLeader(context.Background(), o.rpc, brokerrpc.OrderConfRequest{By: by, Change: change})
 	return err
 }
