@@ -157,6 +157,7 @@ type TxProducer struct{ *Conn }
 // TxProducer returns a connection that has sent its heartbeat, so that the broker may send it checks.
 func (s *Server) TxProducer() TxProducer {
 	s.T.Helper()
+	time.Sleep(time.Millisecond) // until the broker has seen that the group's earlier connections are closed
 	p := TxProducer{s.Connect()}
 	p.Heartbeat()
 	return p
