@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -42,7 +43,7 @@ func run(rounds int, names []string) error {
 			err = errors.New("not every bug was caught")
 			continue
 		}
-		fmt.Printf("%s: caught by seed %s as %q\n", m.name, seed, m.caughtAs)
+		fmt.Printf("%s: caught by seed %d as %q\n", m.name, seed, m.caughtAs)
 	}
 	return errors.Join(err, os.RemoveAll(dir))
 }
@@ -87,22 +88,27 @@ func (m mutation) writeOverlay(dir string) (string, error) {
 
 var failedRound = regexp.MustCompile(`--- FAIL: TestRounds/seed-(\d+)`)
 
-// try returns the seed of the first round that fails with the mutation.
-func (m mutation) try(dir string, rounds int) (seed string, _ error) {
+// try returns the first seed whose round fails as the mutation should make it. A bug may show in several ways, so a
+// round that fails in another is passed over.
+func (m mutation) try(dir string, rounds int) (seed int, _ error) {
 	overlay, err := m.writeOverlay(dir)
 	if err != nil {
-		return "", err
+		return 0, err
 	}
-	output, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "./internal/simtest/simulator", "-run", "TestRounds",
-		"-failfast", "-rounds", fmt.Sprint(rounds), "-faults", m.faults, "-keep", dir).CombinedOutput()
-	if err == nil {
-		return "", fmt.Errorf("%d rounds passed", rounds)
+	var output []byte
+	for seed < rounds {
+		output, err = exec.Command("go", "test", "-overlay", overlay, "-vet=off", "./internal/simtest/simulator", "-run", "TestRounds", "-failfast",
+			"-first", fmt.Sprint(seed+1), "-rounds", fmt.Sprint(rounds-seed), "-faults", m.faults, "-keep", dir).CombinedOutput()
+		// The plan comes after the failure, and its names must not be taken for a part of that.
+		failure, _, _ := strings.Cut(string(output), "workloads:")
+		failed := failedRound.FindStringSubmatch(failure)
+		if err == nil || failed == nil {
+			break
+		}
+		seed, _ = strconv.Atoi(failed[1]) // it matched digits
+		if strings.Contains(failure, string(m.caughtAs)) {
+			return seed, nil
+		}
 	}
-	// The plan comes after the failure, and its names must not be taken for a part of that.
-	failure, _, _ := strings.Cut(string(output), "workloads:")
-	failed := failedRound.FindStringSubmatch(failure)
-	if failed == nil || !strings.Contains(failure, string(m.caughtAs)) {
-		return "", fmt.Errorf("it was not caught as %q: %w\n%s", m.caughtAs, err, output)
-	}
-	return failed[1], nil
+	return 0, fmt.Errorf("none of %d rounds caught it as %q. The last run printed:\n%s", rounds, m.caughtAs, output)
 }
