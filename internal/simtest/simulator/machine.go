@@ -142,7 +142,8 @@ func (m *machine) operate(request func(context.Context, *admin.Operator) error) 
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), recoveryTimeout/4)
 	defer cancel()
-	caller := n.Authorizer.Trusted(meta.Origin{Via: meta.ViaHTTP})
+	// Without an address, two nodes' changes at one instant could be the same bytes, which each takes for its own.
+	caller := n.Authorizer.Trusted(meta.Origin{Via: meta.ViaHTTP, Address: m.IP})
 	err := request(ctx, n.Admin.As(&caller))
 	if p.killed.Load() {
 		return errKilled

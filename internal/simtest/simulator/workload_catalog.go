@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/gantrymq/gantry/internal/admin"
@@ -55,8 +56,9 @@ func (r *round) callCatalog(m *machine, call history.CatalogCall) error {
 	})
 	call.Span, call.Node, call.Row = r.seen.Since(began), m.IP, contestedTopic
 	switch reason := refusal.ReasonOf(err); {
-	case err == nil:
-		call.Outcome = history.Acknowledged
+	// A follower stores a change, and then says that it cannot pass it on to the broker.
+	case err == nil, result.Action != "" && strings.HasPrefix(err.Error(), "the change is stored"):
+		call.Outcome, err = history.Acknowledged, nil
 		if result.Before != nil {
 			call.Found = result.Before.Description
 		}
