@@ -57,7 +57,32 @@ func chooseFile(fsys disk.FS, path string) (string, error) {
 	case len(manifests) == 0:
 		return "", fmt.Errorf("the folder %s has no backup's %s; if it has backups that are single files, name one", path, manifestSuffix)
 	}
-	return manifests[len(manifests)-1].path, nil
+	newest := manifests[len(manifests)-1].path
+	// A manifest that was renamed has only its time to go by.
+	for _, m := range manifests {
+		if m.number > 0 {
+			break
+		}
+		renamed, renamedErr := readHeader(fsys, m.path)
+		other, err := readHeader(fsys, newest)
+		if renamedErr == nil && err == nil && renamed.TakenAt.After(other.TakenAt) {
+			newest = m.path
+		}
+	}
+	return newest, nil
+}
+
+func readHeader(fsys disk.FS, path string) (Header, error) {
+	file, err := fsys.Open(path)
+	if err != nil {
+		return Header{}, err
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	r, err := NewReader(file)
+	if err != nil {
+		return Header{}, err
+	}
+	return r.Header, nil
 }
 
 // OpenStream is [Open] for a stream. The reader fails once ctx ends, even if a pipe keeps it waiting.

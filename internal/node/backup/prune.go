@@ -11,20 +11,23 @@ import (
 )
 
 // Prune drops all but the newest backups, or none if keep is 0, and returns their manifests' paths. It then
-// deletes the chunks that no backup has. A manifest that was renamed is kept and not counted.
+// deletes the chunks that no backup has. A manifest that was renamed is kept and not counted. So is the newest
+// backup that has every broker and had a majority, if no later one does.
 func (f *Folder) Prune(keep int) (dropped []string, _ error) {
 	manifests, err := listManifests(f.fs, f.path)
 	if err != nil {
 		return nil, err
 	}
-	needed, kept := chunkSet{}, 0
+	needed, kept, keptComplete := chunkSet{}, 0, false
 	var old []string
 	for _, m := range slices.Backward(manifests) {
-		if m.number > 0 && keep > 0 && kept >= keep {
+		h, err := readHeader(f.fs, m.path)
+		complete := err == nil && len(h.OtherBrokers) == 0 && !h.WithoutMajority
+		if m.number > 0 && keep > 0 && kept >= keep && (keptComplete || !complete) {
 			old = append(old, m.path)
 			continue
 		}
-		kept++
+		kept, keptComplete = kept+1, keptComplete || complete
 		if _, err := f.readManifest(m, needed); err != nil {
 			return nil, fmt.Errorf("no old backup is dropped until %s is repaired or deleted: %w", m.path, err)
 		}

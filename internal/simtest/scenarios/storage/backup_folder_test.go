@@ -125,6 +125,34 @@ func TestFolderFollowsRewritesAndDropsOldBackups(t *testing.T) {
 	})
 }
 
+func TestRenamedBackupCanBeTheNewest(t *testing.T) {
+	t.Parallel()
+	Bubble(t, func(t *testing.T) {
+		s, folder := StartNode(t), t.TempDir()
+		backUpInto(s.Server, folder)
+		s.Put("orders", 0, "later")
+		s.Advance(Day)
+		Must(t, os.Rename(backUpInto(s.Server, folder).File, filepath.Join(folder, "before-upgrade.manifest")))
+		s.Stop()
+		restorePath(s, disk.OS, folder)
+		s.Restart()
+		s.WantQueue("orders", 0, "later")
+	})
+}
+
+func TestBackupsThatLackABrokerDoNotPushOutTheLastThatHasIt(t *testing.T) {
+	t.Parallel()
+	Bubble(t, func(t *testing.T) {
+		c, a := StartFirstBroker(t)
+		b, folder := c.Join("broker-b"), t.TempDir()
+		backUpInto(a.Server, folder)
+		b.Crash()
+		partial := backUpInto(a.Server, folder, "--keep", "1", "--without-majority")
+		Want(t, "dropped", len(partial.Dropped), 0)
+		Want(t, "dropped next", backUpInto(a.Server, folder, "--keep", "1", "--without-majority").Dropped, []string{partial.File})
+	})
+}
+
 func TestDamagedFolderIsNamedAndTheNextBackupIsWhole(t *testing.T) {
 	t.Parallel()
 	Bubble(t, func(t *testing.T) {
