@@ -22,6 +22,7 @@ import (
 func everyMetric(t *testing.T) Metrics {
 	t.Helper()
 	c, s := StartFirstBroker(t)
+	time.Sleep(time.Minute + time.Second) // for the first scrub
 	s.PutTopicWithRetention("ticks", "1s")
 	s.Commit("idlers", "ticks", 0, 0)
 	s.Put("ticks", 0, "expires unread")
