@@ -4,11 +4,12 @@ import (
 	"time"
 
 	"github.com/gantrymq/gantry/internal/catalog"
+	"github.com/gantrymq/gantry/internal/meta"
 )
 
 // RetentionFlags returns the retention flags of every node, by id, and the shortest retention that
 // accounts for all their messages (see [Config.KeptFor]). It returns false while any node does not answer,
-// or runs a build that does not report its flags.
+// or while its last report is from before its upgrade.
 func (c *Cluster) RetentionFlags() (byNode map[string]catalog.Retention, keptFor time.Duration, all bool) {
 	byNode = map[string]catalog.Retention{}
 	byBroker := map[string]time.Duration{}
@@ -17,7 +18,7 @@ func (c *Cluster) RetentionFlags() (byNode map[string]catalog.Retention, keptFor
 		if id == c.self {
 			r = report{Broker: c.cfg.Names.Broker, RetentionFlags: &c.cfg.RetentionFlags, KeptFor: c.cfg.KeptFor}
 		}
-		if r.RetentionFlags == nil {
+		if r.RetentionFlags == nil || id != c.self && r.Reads < meta.Version2 {
 			return nil, 0, false
 		}
 		byNode[id.String()] = *r.RetentionFlags
