@@ -35,6 +35,9 @@ func (c *Cluster) Join(broker string) *ClusterNode {
 	Must(c.t, m.Boot())
 	c.AwaitState(broker, "active")
 	Eventually(c.t, "the new node is ready", m.Ready)
+	for _, n := range c.Running(m) {
+		n.Status() // by itself it would learn the new node's ports only at its next poll
+	}
 	return m
 }
 
