@@ -36,7 +36,9 @@ func (c *Cluster) Join(broker string) *ClusterNode {
 	c.AwaitState(broker, "active")
 	Eventually(c.t, "the new node is ready", m.Ready)
 	for _, n := range c.Running(m) {
-		n.Status() // by itself it would learn the new node's ports only at its next poll
+		Eventually(c.t, "a poll has told "+n.Config.Listen+" of the new node", func() bool {
+			return slices.Contains(n.Internals.Cluster.ClientAddresses(broker), m.BrokerAddr)
+		})
 	}
 	return m
 }
