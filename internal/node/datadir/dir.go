@@ -30,7 +30,7 @@ import (
 //	node.json  its identity
 //	peers.json where the other nodes last were, if there are any
 //	reserve    space that is given back when the disk is full
-//	catalog/   the catalog's Raft group
+//	catalog/   the catalog's Raft group, and a copy of the identity
 //	broker/    the broker's Raft group
 //	restoring/ a data directory in the making, while a backup is being restored
 //	repairing/ a backup that is unpacked for a repair
@@ -113,17 +113,19 @@ func (d Dir) Open(s Setup) (Identity, io.Closer, error) {
 		return Identity{}, nil, err
 	}
 	id, err := d.readIdentity()
+	var damage error
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		id, err = d.create(s)
-	case err != nil:
+	case err != nil && !isRestorable(err):
 	case id.ClusterName != s.ClusterName || id.BrokerName != s.BrokerName:
 		// Clients know their queues, and so their offsets, by the broker's name.
 		err = fmt.Errorf("%s belongs to another broker; start it with --cluster-name %s --broker-name %s", d.Path, id.ClusterName, id.BrokerName)
 	default:
-		err = d.checkFormats()
+		damage, err = err, d.checkFormats()
 	}
 	if err == nil {
+		d.mendIdentity(id, damage)
 		err = d.finishRecovery(&id)
 	}
 	if err != nil {
@@ -188,9 +190,14 @@ func (d Dir) checkFormats() error {
 	return nil
 }
 
+func (d Dir) halfRestored() bool {
+	found, _ := disk.Exists(d.FS, d.join(restoringDir))
+	return found
+}
+
 func (d Dir) create(s Setup) (Identity, error) {
 	id := Identity{Format: int(s.Format), NodeID: newID(), ClusterName: s.ClusterName, BrokerName: s.BrokerName}
-	if halfMade, _ := disk.Exists(d.FS, d.join(restoringDir)); halfMade {
+	if d.halfRestored() {
 		return id, fmt.Errorf("a restore into %s was interrupted; run gantry restore again, or empty the folder", d.Path)
 	}
 	id.Forming = s.WithPeers
@@ -204,7 +211,7 @@ func (d Dir) create(s Setup) (Identity, error) {
 		broker.Create(d.FS, d.Broker()),
 	)
 	if err != nil {
-		return id, fmt.Errorf("%s has no %s and cannot be set up afresh: %w", d.Path, identityFile, err)
+		return id, fmt.Errorf("%s has no %s and cannot be set up afresh: %w; gantry verify says what to do", d.Path, identityFile, err)
 	}
 	return id, d.WriteIdentity(id)
 }

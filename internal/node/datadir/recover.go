@@ -42,6 +42,9 @@ func Recover(ctx context.Context, d Dir, opts RecoverOptions, approve func(*Reco
 	}
 	defer func() { err = errors.Join(err, lock.Close()) }()
 	id, err := d.readIdentity()
+	if isRestorable(err) {
+		err = nil // the recovery writes the identity anyway
+	}
 	if err == nil {
 		err = d.checkFormats()
 	}

@@ -29,11 +29,13 @@ type RepairOptions struct {
 func Repair(ctx context.Context, d Dir, opts RepairOptions) (_ *RepairReport, err error) {
 	d = d.withDefaults()
 	d.Logger = slog.New(slog.DiscardHandler) // the report says it all
-	if _, err := d.readIdentity(); errors.Is(err, fs.ErrNotExist) {
+	switch _, err := d.readIdentity(); {
+	case err == nil || isRestorable(err):
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%s has no %s, and cannot be repaired; gantry verify says what to do", d.Path, identityFile)
-	} else if errors.Is(err, command.ErrNewer) {
+	case errors.Is(err, command.ErrNewer):
 		return nil, err
-	} else if err != nil {
+	default:
 		return nil, fmt.Errorf("%w. That cannot be repaired; gantry verify says what to do", err)
 	}
 	lock, err := d.lock()
@@ -83,7 +85,9 @@ type repair struct {
 
 func (r *repair) stage(ctx context.Context, backupPath string) (err error) {
 	d, in := r.dir, r.in
-	if in.idErr != nil {
+	if isRestorable(in.idErr) {
+		r.report.Done = append(r.report.Done, identityFile+": wrote it again from its copy")
+	} else if in.idErr != nil {
 		return fmt.Errorf("damage in %s: %w", d.join(identityFile), in.idErr)
 	}
 	if in.addressErr != nil {
@@ -179,6 +183,11 @@ func (r *repair) commit() error {
 	d := r.dir
 	for _, staged := range r.staged {
 		if err := staged.Commit(); err != nil {
+			return err
+		}
+	}
+	if r.in.idErr != nil {
+		if err := d.writeJSON(identityFile, r.in.id); err != nil {
 			return err
 		}
 	}

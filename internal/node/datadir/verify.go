@@ -102,7 +102,7 @@ func (d Dir) inspect(ctx context.Context) (_ *inspection, err error) {
 	inCluster := len(addresses) > 0 || in.addressErr != nil || len(in.id.Founders) > 1 || in.id.Joined || in.id.Forming ||
 		in.catalog.Members > 1 || in.broker.Members > 1
 	in.findWhoIsAlone(inCluster)
-	// The identity has no checksum, but the state of a node that is alone repeats its id.
+	// An identity without a copy has no checksum, but the state of a node that is alone repeats its id.
 	if own := peer.ID(in.broker.Sole); !inCluster && in.idErr == nil && own != 0 && own != in.id.NodeID {
 		in.idErr = fmt.Errorf("%w: the broker's state has %s", errWrongID, own)
 	}
@@ -130,17 +130,20 @@ func (in *inspection) findWhoIsAlone(inCluster bool) {
 // describe fills in the report.
 func (in *inspection) describe(d Dir, messages *store.Examination) {
 	r := in.report
-	if errors.Is(in.idErr, fs.ErrNotExist) {
-		in.idErr = errors.New("the file is missing")
-	}
-	if in.idErr != nil {
+	if cause := in.idErr; cause != nil {
 		remedy, advice := RestoreBackup, restoreAdvice
-		if errors.Is(in.idErr, errWrongID) {
+		switch {
+		case isRestorable(cause):
+			remedy, advice = Rebuild, "Run gantry verify --repair, which writes it again from its copy"
+		case errors.Is(cause, errWrongID):
 			remedy, advice = Rebuild, "Put that id back in the file"
-		} else if !in.broker.alone {
+		case !in.broker.alone:
 			remedy, advice = Refill, replaceAdvice
 		}
-		r.add(Corruption{File: d.join(identityFile)}, in.idErr, remedy, advice)
+		if errors.Is(cause, fs.ErrNotExist) {
+			cause = errors.New("the file is missing")
+		}
+		r.add(Corruption{File: d.join(identityFile)}, cause, remedy, advice)
 	}
 	if cause := in.addressErr; cause != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](cause); ok {

@@ -1,11 +1,14 @@
 package storage
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/gantrymq/gantry/internal/disk"
+	"github.com/gantrymq/gantry/internal/node/datadir"
 	. "github.com/gantrymq/gantry/internal/simtest/harness"
 )
 
@@ -81,7 +84,7 @@ func TestIdentityThatIsNewerOrCorruptIsRefused(t *testing.T) {
 		s.Stop()
 		path := filepath.Join(s.Config.DataDir, "node.json")
 		data, err := os.ReadFile(path)
-		Must(t, err)
+		Must(t, errors.Join(err, os.Remove(filepath.Join(s.Config.DataDir, "catalog", "identity"))))
 		for content, cause := range map[string]string{
 			strings.Replace(string(data), `"format": `, `"format": 9`, 1): "use a newer Gantry",
 			`{"format": 99, "nodeId": ["of another shape"]}`:              "use a newer Gantry",
@@ -91,5 +94,41 @@ func TestIdentityThatIsNewerOrCorruptIsRefused(t *testing.T) {
 			Must(t, os.WriteFile(path, []byte(content), 0o600))
 			WantError(t, s.Boot(), cause)
 		}
+	})
+}
+
+const identityCopy = "/data/catalog/identity"
+
+func TestNoFlipInTheIdentityStrandsANodesData(t *testing.T) {
+	t.Parallel()
+	Bubble(t, func(t *testing.T) {
+		s := StartNode(t)
+		s.Send("orders", 0, "kept")
+		s.Stop()
+		read := func(path string) string {
+			data, err := disk.ReadFile(s.Disk, path)
+			Must(t, err)
+			return string(data)
+		}
+		identity, copied := read("/data/node.json"), read(identityCopy)
+		wantMended := func() {
+			s.Restart()
+			s.WantQueue("orders", 0, "kept")
+			s.Stop()
+			Want(t, "the identity and its copy", []string{read("/data/node.json"), read(identityCopy)}, []string{identity, copied})
+		}
+		for _, before := range []string{"", `"nodeId": "`, `"brokerName": "`} {
+			Must(t, s.Disk.Flip("/data/node.json", int64(strings.Index(identity, before)+len(before)+1)))
+			wantMended()
+		}
+		Must(t, s.Disk.Flip(identityCopy, 20))
+		wantMended()
+
+		Must(t, s.Disk.Remove("/data/node.json"))
+		WantError(t, s.Boot(), "gantry verify says what to do")
+		report, err := datadir.Repair(t.Context(), datadir.Dir{Path: "/data", FS: s.Disk}, datadir.RepairOptions{})
+		Must(t, err)
+		Want(t, "what was done", report.Done, []string{"node.json: wrote it again from its copy"})
+		wantMended()
 	})
 }

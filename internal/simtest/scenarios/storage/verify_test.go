@@ -174,7 +174,7 @@ func TestVerifyFindsEachKindOfDamage(t *testing.T) {
 			data, err := disk.ReadFile(s.Disk, "/data/node.json")
 			Must(t, errors.Join(err, json.Unmarshal(data, &id)))
 			id.NodeID ^= 2
-			return datadir.Dir{Path: "/data", FS: s.Disk}.WriteIdentity(id)
+			return errors.Join(datadir.Dir{Path: "/data", FS: s.Disk}.WriteIdentity(id), s.Disk.Remove(identityCopy))
 		}
 		for name, c := range map[string]struct {
 			from    *disktest.FS
@@ -195,7 +195,8 @@ func TestVerifyFindsEachKindOfDamage(t *testing.T) {
 			"state":          {stopped, func() error { return s.Disk.RemoveAll("/data/broker/state") }, "/data/broker/state rebuild"},
 			"vote":           {stopped, func() error { return s.Disk.Flip("/data/broker/vote", 11) }, "/data/broker/vote rebuild"},
 			"no vote":        {stopped, func() error { return s.Disk.Remove("/data/broker/vote") }, "/data/broker/vote rebuild"},
-			"identity":       {stopped, func() error { return s.Disk.Flip("/data/node.json", 0) }, "/data/node.json restore"},
+			"identity":       {stopped, func() error { return s.Disk.Flip("/data/node.json", 0) }, "/data/node.json rebuild"},
+			"and its copy":   {stopped, func() error { return errors.Join(write("/data/node.json")(), write(identityCopy)()) }, "/data/node.json restore"},
 			"node id":        {stopped, changeID, "/data/node.json rebuild"},
 			"addresses":      {stopped, write("/data/peers.json"), "/data/peers.json rebuild"},
 			"health":         {stopped, write("/data/broker/damage.json"), "/data/broker/damage.json rebuild"},
