@@ -77,7 +77,7 @@ func (f *Fetch) Add(topic string, partition int32, offset int64) error {
 	if err != nil {
 		return err
 	}
-	f.partitions = append(f.partitions, query.PartitionOffset{Partition: p, Offset: offset})
+	f.partitions = append(f.partitions, query.PartitionOffset{Partition: p, Offset: p.ResumeAt(offset)})
 	return nil
 }
 

@@ -55,6 +55,16 @@ func (p *Partition) Bounds() (store.QueueState, error) {
 	return p.manager.store.Queue(p.ID)
 }
 
+// ResumeAt returns where a consumer at an offset goes on. If the partition has moved here from a drained broker, its
+// earlier offsets are a gap. To call them out of range would send the consumer to the end, past what is new.
+func (p *Partition) ResumeAt(offset int64) int64 {
+	placement, _ := p.Row.On(p.manager.catalog.BrokerName())
+	if first := placement.FirstOffsets[p.ID.Index]; 0 <= offset && offset < first {
+		return first
+	}
+	return offset
+}
+
 // DropBefore expires the messages before an offset, which must be within the partition, and
 // returns the first offset that is left.
 func (p *Partition) DropBefore(offset int64) (int64, error) {

@@ -80,12 +80,13 @@ func (tm *Manager) StoredAt(by meta.Origin, name QueueName, offset int64) (int64
 	return m.StoredAt, err
 }
 
-// Handover returns where a topic's queues end, and which groups have offsets in them.
+// Handover returns where a topic's queues end, and which groups have offsets in them. An end lies past the offsets
+// that lost messages may have had.
 func (tm *Manager) Handover(t *store.Topic) plan.Handover {
 	h := plan.Handover{Groups: tm.store.GroupsOf(t.ID)}
 	for index := range t.ReadQueues {
 		q, _ := tm.store.Queue(store.QueueID{Topic: t.ID, Index: index}) // a topic that was just deleted has nothing to hand over
-		h.Ends = append(h.Ends, q.Next)
+		h.Ends = append(h.Ends, q.Next+q.Reserved)
 	}
 	return h
 }

@@ -142,6 +142,30 @@ func TestDrainMovesAPartitionThatWouldBeLeftVacant(t *testing.T) {
 	})
 }
 
+func TestAMovedPartitionGivesNoLostMessagesOffsetToAnother(t *testing.T) {
+	t.Parallel()
+	Bubble(t, func(t *testing.T) {
+		c, a := StartFirstBroker(t)
+		a.CreatePartitioned("orders", 1)
+		a.Produce("orders", 0, "kept")
+		a.Commit("billing", "orders", 0, 1)
+		a.Produce("orders", 0, "damaged")
+		left := a.Disk.Kill()
+		_ = a.TryStop() // it writes to a disk that is thrown away
+		a.Disk = left
+		Must(t, a.Disk.Flip(a.Locate("damaged")))
+		a.Restart()
+		b := c.Join("broker-b")
+		b.Drain("broker-a", api.DrainRequest{DropPartitions: true})
+		c.Advance(BrokerSettle)
+		c.AwaitState("broker-a", "drained")
+
+		wantStoredAt(b.Server, 0, 2, "moved")
+		p, count := b.FetchRaw(FetchRequest(11, 1))
+		Want(t, "the error and the records for a consumer that had read what was kept", []int32{int32(p.ErrorCode), count}, []int32{0, 1})
+	})
+}
+
 func TestPartitionTakesWritesWhileADrainWaitsForADelayedMessage(t *testing.T) {
 	t.Parallel()
 	Bubble(t, func(t *testing.T) {
