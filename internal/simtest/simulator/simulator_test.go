@@ -75,7 +75,9 @@ func chosenFaults(t *testing.T) []string {
 
 func TestRounds(t *testing.T) {
 	// A round's heap is small, so by default the collector would take most of the time.
+	// The limit keeps the heap from growing into new pages, whose faults cost more than collecting.
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(300 << 20))
 	t.Setenv("GODEBUG", "tracebacklabels=1")
 	only := chosenFaults(t)
 	var rounds, messages, faults int
