@@ -3,14 +3,12 @@ package replica
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"go.etcd.io/raft/v3"
 
 	"github.com/gantrymq/gantry/internal/disk"
-	"github.com/gantrymq/gantry/internal/refusal"
 	"github.com/gantrymq/gantry/internal/replica/commitlog"
 	"github.com/gantrymq/gantry/internal/replica/statedb"
 	"github.com/gantrymq/gantry/internal/task"
@@ -38,20 +36,16 @@ var closedChan = func() chan struct{} {
 	return c
 }()
 
-// run is the replica's loop. No other goroutine touches Raft, appends or applies.
+// run is the replica's loop. No other goroutine touches Raft, appends or applies. Syncs run beside it.
 func (r *Replica) run(ctx context.Context) {
 	defer close(r.loopDone)
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
 	var err error
 	for stop := ctx.Done(); err == nil && (stop != nil || r.hasPendingProposals()); {
-		arrived, trims := r.proposals.arrived, r.trims
+		trims := r.trims
 		if r.checkpoints.done != nil {
 			trims = nil
-		}
-		// One entry is in flight at a time. The next batch collects whatever is proposed meanwhile.
-		if r.proposed || stop != nil && r.checkpointOverdue() {
-			arrived = nil
 		}
 		var busy <-chan struct{}
 		if r.raft != nil && r.raft.HasReady() {
@@ -59,8 +53,10 @@ func (r *Replica) run(ctx context.Context) {
 		}
 		var event func() error
 		select {
-		case <-arrived:
+		case <-r.nextProposal():
 			event = r.propose
+		case result := <-r.syncs.done:
+			event = func() error { return r.synced(result) }
 		case m := <-r.inbox:
 			event = func() error { return r.receive(m) }
 		case <-ticker.C:
@@ -85,15 +81,25 @@ func (r *Replica) run(ctx context.Context) {
 		r.proposals.stop(err)
 	}
 	r.stopRaft(r.proposals.err())
-	r.batch = r.proposals.swap(r.batch)
-	r.completeBatch(r.proposals.err())
+	if b := r.proposals.take(); b != nil {
+		b.complete(r.proposals.err(), true)
+	}
 	r.publishStatus()
+}
+
+// synced ends a sync, and proposes what has arrived during it. The next sync then runs while the entries of
+// this one are applied.
+func (r *Replica) synced(result error) error {
+	if err := r.endSync(result); err != nil || r.nextProposal() == nil {
+		return err
+	}
+	return r.propose()
 }
 
 // hasPendingProposals reports whether a closing replica should keep running for proposals that it
 // accepted.
 func (r *Replica) hasPendingProposals() bool {
-	return (r.proposed || len(r.proposals.arrived) > 0) && (r.soleVoter() || time.Now().Before(r.closeBy))
+	return (len(r.inFlight.batches) > 0 || len(r.proposals.arrived) > 0) && (r.soleVoter() || time.Now().Before(r.closeBy))
 }
 
 // process handles an event, if there is one, and then Raft's next Ready.
@@ -115,8 +121,8 @@ func (r *Replica) process(event func() error) error {
 			r.cfg.Logger.Error("writes are paused", "error", err)
 		}
 		r.full = full
-		err = nil
 		r.proposals.pause(full) // before any proposal fails, so that Err agrees with the failure
+		err = r.applyWritten()
 		r.stopRaft(full)
 	}
 	if err == nil {
@@ -133,51 +139,17 @@ func (r *Replica) handle(event func() error) (err error) {
 	if err == nil && r.raft != nil && r.raft.HasReady() {
 		err = r.handleReady(r.raft.Ready())
 	}
+	if err == nil {
+		r.beginSync()
+	}
 	return err
 }
 
-// stopRaft discards the Raft instance and fails the entry in flight. Its proposals get the cause itself
-// only if no other voter can have the entry and a new instance will not find it in the log. Otherwise
-// their outcome is unknown.
+// stopRaft discards the Raft instance, and fails the entries in flight.
 func (r *Replica) stopRaft(cause error) {
-	// Only a write that met a full disk has been taken back for certain.
-	_, full := errors.AsType[*disk.FullError](cause)
-	mayBeWritten := r.proposedAt != entryID{} && (!full || r.proposedAt.index <= r.storage.lastIndex)
 	r.raft = nil
-	if !r.soleVoter() || mayBeWritten {
-		cause = fmt.Errorf("%w: %v", refusal.ErrUnknown, cause) //nolint:errorlint // the cause would read as a definite rejection
-	}
-	r.completeBatch(cause)
-}
-
-// completeBatch reports an outcome to the proposals of the entry in flight, if there is one.
-func (r *Replica) completeBatch(err error) {
-	// The payload's buffer is reused only if nothing can still refer to it. A failed entry may yet be
-	// committed, and Raft may hold an applied entry in a message for another member.
-	members := &r.storage.applied
-	if r.proposed && (err != nil || len(members.Voters)+len(members.Learners) > 1) {
-		r.batch.payload = make([]byte, 0, min(len(r.batch.payload), maxEntryBytes)*5/4)
-	}
-	r.batch.complete(err)
-	r.proposed = false
-	r.proposedAt = entryID{}
-}
-
-// propose hands the queued proposals to Raft as one entry.
-func (r *Replica) propose() error {
-	r.batch = r.proposals.swap(r.batch)
-	switch {
-	case len(r.batch.proposals) == 0:
-	case r.full != nil:
-		r.completeBatch(r.full)
-	// Raft copies a proposed payload, which was four fifths of the send path's allocation. It never reads
-	// the payload, so the entry is proposed empty and handleReady fills it in.
-	case !r.isLeader() || r.raft.Propose(nil) != nil:
-		r.completeBatch(refusal.ErrNotLeader)
-	default:
-		r.proposed = true
-	}
-	return nil
+	r.abandonSyncs()
+	r.failInFlight(cause)
 }
 
 func (r *Replica) tick() error {
@@ -197,6 +169,11 @@ func (r *Replica) tick() error {
 		}
 		r.cfg.Logger.Info("the disk has room again")
 		r.full = nil
+	}
+	if r.syncs.done != nil && time.Since(r.syncs.begunAt) >= stalledSync {
+		if err := r.finishSyncs(); err != nil {
+			return err
+		}
 	}
 	// A learner never starts an election, so by itself it would believe in a dead leader forever.
 	leader := r.raft.BasicStatus().Lead
@@ -218,13 +195,14 @@ func (r *Replica) startRaft() (err error) {
 		Applied:                  r.storage.applied.Index,
 		ElectionTick:             electionTicks,
 		HeartbeatTick:            heartbeatTicks,
+		AsyncStorageWrites:       true,
 		PreVote:                  true,
 		CheckQuorum:              true,
 		StepDownOnRemoval:        true,
 		MaxSizePerMsg:            maxEntryBytes,
 		MaxCommittedSizePerReady: replayBytes,
 		MaxInflightMsgs:          64,
-		MaxInflightBytes:         8 * maxEntryBytes,
+		MaxInflightBytes:         maxUnansweredBytes,
 		Logger:                   raftLogger{r.cfg.Logger},
 	})
 	// Raft starts no election until it has applied the membership changes that it knows of.
@@ -232,6 +210,8 @@ func (r *Replica) startRaft() (err error) {
 		switch {
 		case r.raft.HasReady():
 			err = r.handleReady(r.raft.Ready())
+		case r.syncs.pending():
+			err = r.finishSyncs()
 		case campaigned:
 			return nil
 		default:

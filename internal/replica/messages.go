@@ -110,11 +110,12 @@ func (r *Replica) contradictsApplied(m *raftpb.Message) bool {
 	return applied.Index > 0 && m.GetIndex() == applied.Index && m.GetLogTerm() != applied.Term
 }
 
-// send passes messages to the transport. It returns functions that report the failures to Raft, which the
-// caller runs after Advance.
-func (r *Replica) send(messages []*raftpb.Message) (reports []func()) {
+// send passes messages to the transport, or back to Raft if they are for this replica.
+func (r *Replica) send(messages []*raftpb.Message) {
 	for _, m := range messages {
 		switch kind := m.GetType(); {
+		case m.GetTo() == r.cfg.NodeID:
+			_ = r.raft.Step(m) // it fails only if this replica has been removed
 		case r.cfg.Transport == nil:
 		case kind == raftpb.MsgSnap:
 			r.beginSnapshot(m)
@@ -123,11 +124,10 @@ func (r *Replica) send(messages []*raftpb.Message) (reports []func()) {
 		default:
 			encoded, err := proto.Marshal(m)
 			if err != nil || !r.cfg.Transport.Send(m.GetTo(), encoded) {
-				reports = append(reports, func() { r.raft.ReportUnreachable(m.GetTo()) })
+				r.raft.ReportUnreachable(m.GetTo())
 			}
 		}
 	}
-	return reports
 }
 
 // ForwardProposal passes commands to the leader, which may be this replica, to become an entry of their

@@ -35,7 +35,11 @@ type peerState struct {
 type peerStates []peerState
 
 func (r *Replica) ownState() (p peerState, err error) {
-	err = r.call(func() {
+	err = r.do(func() error {
+		// Another replica relies on what this one says that it has.
+		if err := r.finishSyncs(); err != nil {
+			return err
+		}
 		s := r.storage
 		p = peerState{
 			Term: s.vote.Term, Leads: r.isLeader(), LedTerm: r.ledTerm, Last: s.lastKnown(s.lastIndex),
@@ -45,6 +49,7 @@ func (r *Replica) ownState() (p peerState, err error) {
 		if p.Recovering {
 			p.Members = r.recovering.members
 		}
+		return nil
 	})
 	return p, err
 }

@@ -12,6 +12,8 @@ const (
 	// Small proposals may use spare room beyond maxEntryBytes. A flooding client's proposals grow large
 	// while they wait, so a quiet client need not compete with them for each entry.
 	smallProposalBytes, spareEntryBytes = 16 << 10, 256 << 10
+	// An entry of this size takes long enough to write that doing so during a sync gains more than it costs.
+	largeEntryBytes = 256 << 10
 )
 
 // A Proposal receives the outcome of the commands that were proposed with it.
@@ -52,7 +54,12 @@ type batch struct {
 	payload   []byte
 	proposals []batchedProposal
 	spareUsed int
+
+	lent  bool    // Raft has the payload itself, and not a copy
+	entry entryID // known once Raft returns the entry in a Ready
 }
+
+var batches = sync.Pool{New: func() any { return new(batch) }}
 
 func (b *batch) full(proposalBytes int) bool {
 	return len(b.payload) >= maxEntryBytes && (proposalBytes > smallProposalBytes || b.spareUsed >= spareEntryBytes)
@@ -76,19 +83,24 @@ func (b *batch) apply(machine StateMachine, at command.Position) error {
 	return nil
 }
 
-// complete reports an outcome to every proposal, and empties the batch.
-func (b *batch) complete(err error) {
+// complete reports an outcome to every proposal, and ends the use of the batch. Reuse says that nothing refers
+// to its payload any more.
+func (b *batch) complete(err error, reuse bool) {
 	for _, p := range b.proposals {
 		p.origin.Done(err)
 	}
-	clear(b.proposals)
-	*b = batch{payload: b.payload[:0], proposals: b.proposals[:0]}
+	if reuse {
+		clear(b.proposals)
+		*b = batch{payload: b.payload[:0], proposals: b.proposals[:0]}
+		batches.Put(b)
+	}
 }
 
 // A proposalQueue collects what is proposed while the loop is busy with the previous entry, so that one
 // write and one sync serve every connection.
 type proposalQueue struct {
-	arrived chan struct{} // holds a token when next may have something
+	arrived chan struct{} // holds a token when next has something
+	large   chan struct{} // holds one when next has largeEntryBytes
 
 	mu      sync.Mutex
 	room    sync.Cond
@@ -98,7 +110,7 @@ type proposalQueue struct {
 }
 
 func newProposalQueue() *proposalQueue {
-	q := &proposalQueue{arrived: make(chan struct{}, 1), next: new(batch)}
+	q := &proposalQueue{arrived: make(chan struct{}, 1), large: make(chan struct{}, 1), next: new(batch)}
 	q.room.L = &q.mu
 	return q
 }
@@ -121,15 +133,27 @@ func (q *proposalQueue) add(commands []byte, p Proposal) error {
 	if len(b.proposals) == 1 {
 		signal(q.arrived)
 	}
+	if len(b.payload) >= largeEntryBytes {
+		signal(q.large)
+	}
 	return nil
 }
 
-// swap returns the queued proposals, in exchange for an empty batch.
-func (q *proposalQueue) swap(empty *batch) *batch {
+// take returns the queued proposals, or nil if there are none.
+func (q *proposalQueue) take() *batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	taken := q.next
-	q.next = empty
+	if len(taken.proposals) == 0 {
+		return nil
+	}
+	q.next = batches.Get().(*batch)
+	for _, token := range [...]chan struct{}{q.arrived, q.large} {
+		select {
+		case <-token:
+		default:
+		}
+	}
 	q.room.Broadcast()
 	return taken
 }

@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"errors"
 	"fmt"
 
 	"go.etcd.io/raft/v3"
@@ -14,44 +13,50 @@ import (
 // handleReady persists, sends and applies what a Ready asks for, in an order that is safe if the node
 // crashes at any point.
 func (r *Replica) handleReady(ready raft.Ready) error {
-	if n := len(ready.Entries); r.proposed && r.proposedAt == (entryID{}) && n > 0 {
-		e := ready.Entries[n-1]
-		e.Data = r.batch.payload // see propose
-		r.proposedAt = entryID{e.GetIndex(), e.GetTerm()}
-	}
+	r.identifyProposed(ready.Entries)
 	if err := r.saveVote(ready.GetTerm(), ready.GetVote()); err != nil {
 		return err
 	}
+	// Raft ends the list with its requests to append and to apply. Each carries the messages that must wait for it.
+	messages := ready.Messages
+	afterApply := cutResponses(&messages, raftpb.MsgStorageApply)
+	afterAppend := cutResponses(&messages, raftpb.MsgStorageAppend)
 	// A leader sends before it writes, so that its followers write in parallel. That is safe because it
-	// counts its own copy only once that is written.
+	// counts its own copy only once that is synced.
 	changesMembers := hasConfChange(ready.Entries)
-	sendFirst := r.raft.BasicStatus().RaftState == raft.StateLeader && !changesMembers
-	var reports []func()
-	if sendFirst {
-		reports = r.send(ready.Messages)
+	if !changesMembers {
+		r.send(messages)
 	}
-	if !raft.IsEmptySnap(ready.Snapshot) {
-		if err := r.install(ready.Snapshot.GetMetadata().GetIndex()); err != nil {
-			return fmt.Errorf("installing a snapshot: %w", err)
-		}
-	}
-	if err := r.persist(ready.Entries, changesMembers); err != nil {
+	if err := r.persist(ready, changesMembers); err != nil {
 		return err
 	}
-	if !sendFirst {
-		reports = r.send(ready.Messages)
+	r.respondWhenSynced(afterAppend)
+	r.beginSync()
+	if changesMembers {
+		if err := r.finishSyncs(); err != nil {
+			return err
+		}
+		r.send(messages)
 	}
 	for _, e := range ready.CommittedEntries {
 		if err := r.apply(e); err != nil {
 			return fmt.Errorf("applying entry %d of %s: %w", e.GetIndex(), r.cfg.Dir, err)
 		}
 	}
+	r.send(afterApply)
 	r.completeReads(ready.ReadStates)
-	r.raft.Advance(ready)
-	for _, report := range reports {
-		report()
-	}
 	return nil
+}
+
+// cutResponses removes the last message if it is of a kind, and returns its responses.
+func cutResponses(messages *[]*raftpb.Message, kind raftpb.MessageType) []*raftpb.Message {
+	last := len(*messages) - 1
+	if last < 0 || (*messages)[last].GetType() != kind {
+		return nil
+	}
+	m := (*messages)[last]
+	*messages = (*messages)[:last]
+	return m.Responses
 }
 
 // saveVote stores the term and vote if they changed. Raft gives a term of 0 for no change.
@@ -85,26 +90,36 @@ func (r *Replica) writeVote(v vote) error {
 	return err
 }
 
-func (r *Replica) persist(entries []*raftpb.Entry, changesMembers bool) error {
-	if len(entries) == 0 {
-		return nil
+// persist installs a Ready's snapshot and writes its entries, which are yet to be synced.
+func (r *Replica) persist(ready raft.Ready, changesMembers bool) error {
+	entries, hasSnapshot := ready.Entries, !raft.IsEmptySnap(ready.Snapshot)
+	// What is about to be replaced must first have been responded to.
+	if hasSnapshot || len(entries) > 0 && entries[0].GetIndex() <= r.storage.lastIndex {
+		if err := r.finishSyncs(); err != nil {
+			return err
+		}
 	}
-	for _, e := range entries {
-		if err := r.write(e, r.raft.BasicStatus().GetCommit()); err != nil {
-			// Raft will restart from what is written, and assume that it is synced.
-			return errors.Join(err, r.Log().Sync())
+	if hasSnapshot {
+		if err := r.install(ready.Snapshot.GetMetadata().GetIndex()); err != nil {
+			return fmt.Errorf("installing a snapshot: %w", err)
 		}
 	}
 	// Async applies only to a group of one: an entry that is sent or acknowledged to another replica must
 	// never be lost here.
-	if !r.cfg.Async || !r.soleVoter() || len(r.storage.applied.Learners) > 0 || changesMembers {
-		if err := r.Log().Sync(); err != nil {
+	async := r.cfg.Async && r.hasNoPeers() && !changesMembers && !r.syncs.pending()
+	for _, e := range entries {
+		if err := r.write(e, r.raft.BasicStatus().GetCommit()); err != nil {
 			return err
 		}
-	} else if r.Log().Bounds().UnsyncedBytes >= asyncSyncBytes {
+		if async {
+			r.Log().Acknowledge(r.logEnd(e))
+		} else {
+			r.syncs.next.last = r.logEnd(e)
+		}
+	}
+	if async && len(entries) > 0 && r.Log().Bounds().UnsyncedBytes >= asyncSyncBytes {
 		signal(r.syncNow)
 	}
-	r.Log().Acknowledge(entries[len(entries)-1].GetTerm())
 	return nil
 }
 
@@ -133,7 +148,7 @@ type entryID struct{ index, term uint64 }
 
 func (r *Replica) apply(e *raftpb.Entry) error {
 	at := r.storage.applied.Position
-	inFlight := r.proposedAt == entryID{e.GetIndex(), e.GetTerm()}
+	own := r.inFlight.oldestIf(e)
 	var err error
 	switch {
 	case e.GetType() == raftpb.EntryConfChange && r.cfg.Restored: // skipped; see [Peers.Restored]
@@ -141,8 +156,8 @@ func (r *Replica) apply(e *raftpb.Entry) error {
 		err = r.applyConfChange(e)
 	case e.GetType() != raftpb.EntryNormal:
 		err = unknownEntry(e.GetType())
-	case inFlight:
-		err = r.batch.apply(r.machine, at)
+	case own != nil:
+		err = own.apply(r.machine, at)
 	default:
 		err = r.machine.Apply(at, e.Data, nil)
 	}
@@ -150,8 +165,8 @@ func (r *Replica) apply(e *raftpb.Entry) error {
 		return err
 	}
 	r.storage.markApplied(e)
-	if inFlight {
-		r.completeBatch(nil)
+	if own != nil {
+		r.completeOldest(nil)
 	}
 	return nil
 }

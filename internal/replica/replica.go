@@ -125,11 +125,8 @@ type Replica struct {
 	leaderSeenAt time.Time // when a leader was last known
 	damagedPeers []uint64  // as they last told a replica that has damage itself
 
-	// batch is the entry in flight, and is empty unless proposed is set. proposedAt is known once Raft
-	// returns the entry in a Ready.
-	batch      *batch
-	proposed   bool
-	proposedAt entryID
+	inFlight inFlight
+	syncs    syncs
 
 	leaderState
 }
@@ -162,7 +159,6 @@ func Open(cfg Config) (*Replica, error) {
 		storage:      new(storage),
 		reads:        map[uint64]*pendingRead{},
 		leaderSeenAt: time.Now(),
-		batch:        new(batch),
 		leaderState:  leaderState{lastHeard: map[uint64]time.Time{}, snapshotCancels: map[uint64]func(){}},
 	}
 	r.storage.owner = r

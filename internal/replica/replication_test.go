@@ -14,7 +14,6 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/gantrymq/gantry/internal/disk"
 	"github.com/gantrymq/gantry/internal/disk/disktest"
 	"github.com/gantrymq/gantry/internal/refusal"
 	"github.com/gantrymq/gantry/internal/testkit"
@@ -52,11 +51,14 @@ func TestDeposedLeadersEntryIsReplacedAndEndsAsUnknown(t *testing.T) {
 		old := g.leader()
 		old.add(t, "a")
 		g.Isolate(old.id())
-		written, gathered := NewWaiter(), NewWaiter()
-		old.Propose(word(strings.Repeat("lost", 100)), written)
-		synctest.Wait()
-		old.Propose(word("unwritten"), gathered)
-		wantIs(t, <-written, refusal.ErrUnknown)
+		var written []Waiter
+		for range maxInFlightEntries {
+			written = append(written, proposeAndSettle(old, strings.Repeat("lost", 10)))
+		}
+		gathered := proposeAndSettle(old, "unwritten")
+		for _, outcome := range written {
+			wantIs(t, <-outcome, refusal.ErrUnknown)
+		}
 		wantIs(t, <-gathered, refusal.ErrNotLeader)
 
 		g.leader(old).add(t, "b c")
@@ -193,9 +195,7 @@ func TestWrittenEntryIsNotRefusedForAnothersFullDisk(t *testing.T) {
 				t.Error(err)
 			}
 		}))
-		if err := <-outcome; !errors.Is(err, refusal.ErrUnknown) || errors.As(err, new(*disk.FullError)) {
-			t.Errorf("got %v, want an unknown outcome", err)
-		}
+		must(t, <-outcome)
 		rep.fs.SetFree(1 << 30)
 		g.want("a")
 	})

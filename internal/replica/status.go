@@ -38,6 +38,9 @@ func (r *Replica) Status() *Status { return r.status.Load() }
 // soleVoter reports whether this replica is the only voter.
 func (r *Replica) soleVoter() bool { return isSoleVoter(r.storage.applied.Voters, r.cfg.NodeID) }
 
+// hasNoPeers reports whether the applied members are this replica alone.
+func (r *Replica) hasNoPeers() bool { return r.soleVoter() && len(r.storage.applied.Learners) == 0 }
+
 func isSoleVoter(voters []uint64, id uint64) bool { return len(voters) == 1 && voters[0] == id }
 
 // isLeader reports whether Raft leads and an entry of its term is applied, and hence all earlier entries.
@@ -70,7 +73,9 @@ func (r *Replica) publishStatus() {
 	} else {
 		// The next leader may or may not have the entries that were in flight.
 		r.confChangeIndex = 0
-		r.completeBatch(refusal.ErrUnknown)
+		for len(r.inFlight.batches) > 0 {
+			r.completeOldest(refusal.ErrUnknown)
+		}
 	}
 	if s.Leader != 0 {
 		r.leaderSeenAt = time.Now()

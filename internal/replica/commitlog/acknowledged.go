@@ -78,10 +78,9 @@ func (l *Log) Acknowledged() (_ EntryID, afterLoss bool) {
 	return l.ack.found.EntryID, l.ack.found.End == promisedAfterLoss
 }
 
-// Acknowledge records that the owner is about to vouch for the log's last entry, which has a term.
-func (l *Log) Acknowledge(term uint64) {
-	bounds := l.Bounds()
-	_ = l.writeAcknowledged(Point{EntryID{Index: bounds.NextIndex - 1, Term: term}, bounds.End}) // it is only a hint
+// Acknowledge records that the owner is about to vouch for the log up to an entry.
+func (l *Log) Acknowledge(p Point) {
+	_ = l.writeAcknowledged(p) // it is only a hint
 }
 
 // Promise durably records that the log must reach an entry, or an entry that is more up to date. AfterLoss

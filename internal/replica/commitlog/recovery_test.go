@@ -45,7 +45,7 @@ func closedLog(t testkit.T) *fixture {
 		must(t, errors.Join(f.Sync(), f.RecordSync()))
 		f.add(0, 40)
 	}
-	f.Acknowledge(f.point(9).Term)
+	f.Acknowledge(f.point(9))
 	must(t, f.Close())
 	return f
 }
@@ -169,10 +169,10 @@ func TestWriteThatStopsShortIsTrimmedOnlyIfNeverAcknowledged(t *testing.T) {
 	for acknowledged, wantFaults := range map[bool]int{false: 0, true: 1} {
 		f := newFixture(t, 1<<20)
 		f.add(100)
-		f.Acknowledge(1)
+		f.Acknowledge(f.point(1))
 		f.add(100)
 		if acknowledged {
-			f.Acknowledge(1)
+			f.Acknowledge(f.point(2))
 		}
 		after := f.on(f.fs.Kill())
 		must(t, errors.Join(after.fs.Truncate(f.path(0), f.last().bytes-1), after.open()))

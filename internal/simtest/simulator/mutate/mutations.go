@@ -15,7 +15,7 @@ type mutation struct {
 var mutations = []mutation{
 	{
 		"acknowledge-before-sync", "internal/replica/ready.go",
-		"if !r.cfg.Async || !r.soleVoter() || len(r.storage.applied.Learners) > 0 || changesMembers {", "if changesMembers {",
+		"async := r.cfg.Async && r.hasNoPeers() && !changesMembers", "async := !changesMembers",
 		history.Collision, "power-loss-of-all",
 	},
 	{
