@@ -86,7 +86,7 @@ const (
 )
 
 func (b *Broker) shedMappings(context.Context) error {
-	b.store.ShedIdleMappings(idleMappingSweeps)
+	b.store.ShedIdleMemory(idleMappingSweeps)
 	return nil
 }
 

@@ -59,6 +59,9 @@ func Append(b []byte, t Type, body []byte) []byte {
 // Size returns the length that a command's header claims for it.
 func Size(header []byte) int { return int(binary.LittleEndian.Uint32(header) & math.MaxInt32) }
 
+// TypeOf returns the type that a command's header claims for it.
+func TypeOf(header []byte) Type { return Type{header[8], header[9]} }
+
 // Read reads and checks the next command of a stream into a buffer, which it grows.
 func Read(r io.Reader, buffer *[]byte, limitBytes int) (t Type, body []byte, err error) {
 	b := slices.Grow((*buffer)[:0], HeaderBytes)[:HeaderBytes]
@@ -99,5 +102,5 @@ func Cut(b []byte) (t Type, body, rest []byte, err error) {
 	if crc32.Checksum(b[8:n], castagnoli) != binary.LittleEndian.Uint32(b[4:]) {
 		return t, nil, nil, errors.New("the command's checksum does not match")
 	}
-	return Type{b[8], b[9]}, b[HeaderBytes:n:n], b[n:], nil
+	return TypeOf(b), b[HeaderBytes:n:n], b[n:], nil
 }

@@ -233,7 +233,7 @@ func (c *client) fetch(offset int64) error {
 }
 
 func readFetch(fetch *dataplane.Fetch) error {
-	return errOf(fetch.Read(0, 1, func(int) bool { return true }, func(int64, *message.Record) bool { return true }))
+	return errOf(fetch.Read(0, query.PartitionRead{MaxBytes: 1, Record: func(int64, *message.Record) bool { return true }}))
 }
 
 func (c *client) groups() *dataplane.GroupRequest {

@@ -2,12 +2,13 @@ package dataplane
 
 import (
 	"context"
+	"net/netip"
 
 	"github.com/gantrymq/gantry/internal/auth"
 	"github.com/gantrymq/gantry/internal/broker"
 	"github.com/gantrymq/gantry/internal/broker/query"
 	"github.com/gantrymq/gantry/internal/broker/topics"
-	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/message/kafkabatch"
 )
 
 // partition finds one of this broker's partitions, for a caller who may do an action with its topic.
@@ -41,11 +42,10 @@ func (c *Connection) PartitionWriter(caller *auth.Caller, topic string, number i
 	return PartitionWriter{connection: c, partition: p}, nil
 }
 
-// Append copies a count of messages into a batch, all or none, to be neighbours in the partition. It calls next to
-// fill in each. With a producer's sequence, a repeat is not stored again.
-func (w *PartitionWriter) Append(b *Batch, sequence message.Sequence, count int, next func(*message.Message) error) error {
+// Append is [produce.Service.PrepareProducerBatch], for records that came from an address.
+func (w *PartitionWriter) Append(b *Batch, origin netip.AddrPort, records *kafkabatch.Batch) error {
 	c := w.connection
-	return c.svc.leader.Produce.PrepareProducerBatch(&w.partition, &b.batch, c.stats, sequence, count, next)
+	return c.svc.leader.Produce.PrepareProducerBatch(&w.partition, &b.batch, c.stats, origin, records)
 }
 
 // BaseOffset returns the offset of a producer batch, given the receipt of its first message.
@@ -103,14 +103,12 @@ func (f *Fetch) Wait(ctx context.Context, minBytes int) (notWaited, err error) {
 
 // Read is [query.Reader.ReadPartition] for the i-th partition. It calls an offset out of range only once a quorum
 // has confirmed the leader.
-func (f *Fetch) Read(
-	i, maxBytes int, mayRead func(bytes int) bool, visit func(offset int64, r *message.Record) bool,
-) (broker.QueueState, error) {
+func (f *Fetch) Read(i int, read query.PartitionRead) (broker.QueueState, error) {
 	if f.denied != nil {
 		return broker.QueueState{}, f.denied
 	}
 	from := &f.partitions[i]
-	return f.svc.broker.Query.ReadPartition(&from.Partition, from.Offset, maxBytes, mayRead, visit)
+	return f.svc.broker.Query.ReadPartition(&from.Partition, from.Offset, read)
 }
 
 // An OffsetLister looks up the offsets of one request's partitions.

@@ -2,6 +2,7 @@ package dataplane_test
 
 import (
 	"errors"
+	"net/netip"
 	"reflect"
 	"slices"
 	"strings"
@@ -20,6 +21,7 @@ import (
 	"github.com/gantrymq/gantry/internal/catalog"
 	"github.com/gantrymq/gantry/internal/dataplane"
 	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/message/kafkabatch/batchtest"
 	"github.com/gantrymq/gantry/internal/meta"
 	"github.com/gantrymq/gantry/internal/refusal"
 	"github.com/gantrymq/gantry/internal/testkit"
@@ -162,7 +164,7 @@ var operations = []operation{
 				return err
 			}
 			receipt, err := c.store(func(b *dataplane.Batch) error {
-				return w.Append(b, message.Sequence{}, 1, func(*message.Message) error { return nil })
+				return w.Append(b, netip.AddrPort{}, batchtest.Received(batchtest.Encode(batchtest.Plain, batchtest.WithBodies("a"))))
 			})
 			if err == nil && w.BaseOffset(receipt) <= w.LogStartOffset() {
 				return errors.New("the batch does not follow the first message")

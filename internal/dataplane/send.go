@@ -19,6 +19,9 @@ type Batch struct{ batch produce.Batch }
 // Bytes returns how much the batch's messages take.
 func (b *Batch) Bytes() int { return b.batch.Bytes() }
 
+// Len returns how many receipts the batch will get.
+func (b *Batch) Len() int { return b.batch.Len() }
+
 // Submit stores a batch that is not empty, after those submitted before, and empties it. It calls done on any
 // goroutine with a receipt for each message, and done must not block. The batch must not be used until then.
 func (c *Connection) Submit(b *Batch, done func([]broker.Receipt)) {

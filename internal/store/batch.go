@@ -12,7 +12,8 @@ type Receipt struct {
 	Ref      message.Ref
 	Offset   int64 // [NoOffset] if it was scheduled
 	Queue    int32
-	Repeated bool // it was stored before; see [ProducerBatch]
+	More     int32 // how many messages follow the first, if it is for a stored batch
+	Repeated bool  // it was stored before; see [ProducerBatch]
 	Err      error
 }
 

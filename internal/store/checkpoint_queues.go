@@ -8,9 +8,7 @@ import (
 type savedQueue struct {
 	queueRef
 	state queueRow
-	// The entries are the live ones from an offset on. They are shared with the queue's tail, which
-	// is only ever appended to.
-	from    int64
+	// The entries are shared with the queue's tail, which is only ever appended to.
 	entries []queueindex.Entry
 }
 
@@ -18,8 +16,7 @@ func (c *checkpoint) captureQueues(changed []queueRef) {
 	c.queues = make([]savedQueue, 0, len(changed))
 	for _, ref := range changed {
 		if q := ref.queue; c.store.topics[ref.id.Topic] != nil {
-			from := max(q.savedTo, q.Min)
-			c.queues = append(c.queues, savedQueue{queueRef: ref, state: q.queueRow, from: from, entries: q.tailFrom(from)})
+			c.queues = append(c.queues, savedQueue{queueRef: ref, state: q.queueRow, entries: q.tailFrom(q.savedTo)})
 			q.savedTo, q.unsaved = q.Next, false
 		}
 	}
@@ -30,12 +27,11 @@ func (c *checkpoint) writeQueues(b statedb.Batch) error {
 	for _, q := range c.queues {
 		row = q.state.append(row[:0])
 		b.Set(queueKey(queueTable, q.id), row)
-		for from, left := q.from, q.entries; len(left) > 0; {
-			start, end := q.state.run(from, q.state.Next) // a chunk has no gap
-			count := min(end-start, queueindex.ChunkEntries)
-			row = queueindex.AppendChunk(row[:0], left[:count])
-			from, left = start+count, left[count:]
-			b.Set(chunkKey(q.id, from-1), row)
+		for left := q.entries; len(left) > 0; {
+			var count int
+			row, count = queueindex.AppendChunk(row[:0], left)
+			b.Set(chunkKey(q.id, left[count-1].End()-1), row)
+			left = left[count:]
 		}
 		if _, expired := c.expired[q.id]; !expired {
 			continue
@@ -61,7 +57,7 @@ func (c *checkpoint) releaseTails() {
 	}
 }
 
-// tailFrom returns the live entries from an offset on, all of which must be in the tail.
+// tailFrom returns the tail's live entries from an offset on.
 func (q *queue) tailFrom(offset int64) []queueindex.Entry {
-	return q.tail[len(q.tail)-int(q.CountFrom(offset)):]
+	return queueindex.From(q.tail, max(offset, q.Min))
 }

@@ -32,6 +32,7 @@ var (
 	verbatimType            = command.Type{Kind: 18, Version: 1}
 	lostType                = command.Type{Kind: 19, Version: 1}
 	fillerType              = command.Type{Kind: 20, Version: 1}
+	kafkaBatchType          = command.Type{Kind: 21, Version: 1}
 )
 
 // A logCommand is one command of an entry that is being applied.
@@ -54,6 +55,7 @@ type applier func(*Store, logCommand) (rest []byte, _ error)
 var appliers = map[command.Type]applier{
 	recordType:              (*Store).applyRecordCommand,
 	recordWithOptionsType:   (*Store).applyRecordCommand,
+	kafkaBatchType:          (*Store).applyRecordCommand,
 	lostType:                (*Store).applyRecordCommand,
 	fillerType:              alone((*Store).applyFiller),
 	producerBatchType:       (*Store).applyProducerBatch,

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 
 	"github.com/gantrymq/gantry/internal/command"
-	"github.com/gantrymq/gantry/internal/message"
 	"github.com/gantrymq/gantry/internal/refusal"
 	"github.com/gantrymq/gantry/internal/store/internal/queueindex"
 )
@@ -26,7 +25,7 @@ func (s *Store) applyRecordCommand(c logCommand) (rest []byte, _ error) {
 	return c.rest, err
 }
 
-// applyRecord stores one record. Own says that this replica proposed it, which affects only counters
+// applyRecord stores one record, or one stored batch. Own says that this replica proposed it, which affects only counters
 // in memory. Pinned says that it belongs to a pinned [ProducerBatch].
 func (s *Store) applyRecord(at command.Position, size int, t command.Type, body []byte, own, pinned bool) (Receipt, error) {
 	if t == lostType {
@@ -36,10 +35,10 @@ func (s *Store) applyRecord(at command.Position, size int, t command.Type, body 
 	if err := r.decode(t, body); err != nil {
 		return Receipt{}, err
 	}
-	receipt := Receipt{Ref: refOf(at), Queue: r.Queue, Offset: NoOffset}
-	err := s.place(r, at, size, own, pinned, &receipt)
+	receipt := Receipt{Ref: refOf(at), Queue: r.Queue, Offset: NoOffset, More: int32(r.messages() - 1)}
+	err := s.place(r, at, size, own, pinned || r.isBatch(), &receipt)
 	if receipt.Err == nil {
-		s.indexKeys(r, Hit{QueueID{r.Topic, receipt.Queue}, receipt.Offset, receipt.Ref})
+		s.indexKeys(r, Hit{QueueID: QueueID{r.Topic, receipt.Queue}, Offset: receipt.Offset, Ref: receipt.Ref})
 		if r.Options.Resends != 0 {
 			s.rows.Set(refKey(resentTable, r.Options.Resends), binary.AppendVarint(nil, r.StoredAt))
 		}
@@ -69,13 +68,13 @@ func (s *Store) place(r *recordCommand, at command.Position, size int, own, pinn
 			return err
 		}
 	case own:
-		t.taken.Add(Counts{1, int64(size)})
+		t.taken.Add(Counts{r.messages(), int64(size)})
 	}
 	if r.Options.schedules() {
 		return s.schedule(t, receipt.Ref, size, &r.Options)
 	}
 	receipt.Queue = t.queueFor(r.Queue, pinned)
-	e := queueindex.Entry{Position: at, StoredAt: r.StoredAt, Size: uint32(size), TagHash: message.HashTag(r.Tag())}
+	e := r.indexEntry(at, size)
 	q := t.queue(receipt.Queue)
 	receipt.Offset = s.enqueue(t, receipt.Queue, q, e)
 	if r.ProducedAt > r.StoredAt {
@@ -114,7 +113,7 @@ func (t *Topic) queueFor(index int32, pinned bool) int32 {
 	return index
 }
 
-// enqueue adds an entry to the end of a queue, and returns its offset.
+// enqueue adds an entry to the end of a queue, and returns the offset that it gives it.
 func (s *Store) enqueue(t *topic, index int32, q *queue, e queueindex.Entry) int64 {
 	e.StoredAt = max(e.StoredAt, q.LastTime)
 	if q.Next == q.First {
@@ -124,15 +123,16 @@ func (s *Store) enqueue(t *topic, index int32, q *queue, e queueindex.Entry) int
 		q.HeadPosition, q.HeadTime = e.Position, e.StoredAt
 	}
 	q.LastTime = e.StoredAt
-	q.tail = append(q.tail, e)
 	reserved := s.meta.Skip - q.skipped
-	q.Next += reserved + 1
+	e.Offset = q.Next + reserved
+	q.tail = append(q.tail, e)
+	q.Next = e.End()
 	if reserved > 0 {
-		q.addGaps(Gap{q.Next - 1 - reserved, q.Next - 1})
+		q.addGaps(Gap{e.Offset - reserved, e.Offset})
 		q.skipped = s.meta.Skip
 	}
 	s.unsaved.addQueue(QueueID{t.ID, index}, q)
-	s.unsaved.bytes += queueindex.EntryBytes
+	s.unsaved.bytes += e.MemoryBytes()
 	t.watches.wake(index)
-	return q.Next - 1
+	return e.Offset
 }

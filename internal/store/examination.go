@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -88,17 +89,17 @@ func (x *Examination) walk(ctx context.Context) error {
 		{chunkTable, func(key, row []byte) error {
 			id, q := message.TopicID(binary.BigEndian.Uint64(key[1:])), queues[string(key[1:queueKeyBytes])]
 			index := int32(binary.BigEndian.Uint32(key[topicKeyBytes:]))
-			chunk := queueindex.NewChunk(chunkOffset(key), row)
-			for offset := chunk.First; offset < chunk.End; offset++ {
-				if e := chunk.At(offset); q.Has(offset) {
-					x.try(id, e.Position, e.Size, Loss{Queue: index, First: offset, Last: offset})
+			entries, err := queueindex.DecodeChunk(nil, chunkOffset(key), row)
+			for _, e := range entries {
+				if live := q.Count(e.Offset, e.End()); live > 0 {
+					x.try(id, e.Position, e.Size, Loss{Queue: index, First: max(e.Offset, q.Min), Last: e.End() - 1, Messages: live})
 				}
 			}
-			return ctx.Err()
+			return cmp.Or(err, ctx.Err())
 		}},
 		{scheduledTable, func(key, row []byte) error {
 			p, err := decodeScheduled(lastRef(key), row)
-			x.try(p.Topic, positionOf(p.Ref), p.size, Loss{Scheduled: true})
+			x.try(p.Topic, positionOf(p.Ref), p.size, Loss{Scheduled: true, Messages: 1})
 			return err
 		}},
 	} {
@@ -154,8 +155,9 @@ func (x *Examination) try(id message.TopicID, at command.Position, size uint32, 
 		i = slices.IndexFunc(losses, func(l Loss) bool { return l.Scheduled && l.Topic == loss.Topic })
 	}
 	if i < 0 || losses[i].Topic != loss.Topic || losses[i].Queue != loss.Queue {
-		i, losses = len(losses), append(losses, loss)
+		losses = append(losses, loss)
+	} else {
+		losses[i].Last, losses[i].Messages = loss.Last, losses[i].Messages+loss.Messages
 	}
-	losses[i].Last, losses[i].Messages = loss.Last, losses[i].Messages+1
 	x.Losses[fault] = losses
 }

@@ -8,7 +8,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/gantrymq/gantry/internal/command"
 	"github.com/gantrymq/gantry/internal/message"
 	"github.com/gantrymq/gantry/internal/replica/statedb"
 	"github.com/gantrymq/gantry/internal/store/internal/queueindex"
@@ -45,7 +44,7 @@ func (m *gapModel) lose(t *rapid.T) {
 
 func (m *gapModel) skip(t *rapid.T) {
 	offsets := rapid.SampledFrom([]int64{1, 5, 3_000_000_000}).Draw(t, "offsets")
-	must(t, m.commit(fillerType, encodeFiller(uint64(offsets*minRecordBytes-1), true)))
+	must(t, m.commit(fillerType, encodeFiller(uint64(offsets), true)))
 	m.next += offsets
 }
 
@@ -163,11 +162,8 @@ func TestAQueueWithGapsAgreesWithItsModel(t *testing.T) {
 func TestFormatsOfGapsAreUnchanged(t *testing.T) {
 	row := queueRow{QueueState{Min: 1, Next: 9, Gaps: &Gaps{{2, 3}, {5, 8}}}, -1}
 	testkit.WantBytes(t, row.append(nil), "00 02 12 00 00 00 00 00 01 0406 0a10")
-	testkit.WantBytes(t, lostRecord{300, QueueID{7, 2}, true, 9, []byte("a")}.encode(), "ac02 07 02 01 09 0261")
+	testkit.WantBytes(t, lostRecord{300, QueueID{7, 2}, true, 9, []byte("a"), 3}.encode(), "ac02 07 02 01 09 0261 03")
 	testkit.WantBytes(t, encodeFiller(300, false), "ac02 01")
-	if size := len(appendRecordCommand(nil, new(message.Record), new(DeliveryOptions))); size < minRecordBytes {
-		t.Errorf("a record can have %d bytes beyond the %d of its header, so a filler may skip too few offsets", size, command.HeaderBytes)
-	}
 }
 
 // removeOffsets makes gaps of some offsets, in the state of a store that is not open. No other message

@@ -22,20 +22,38 @@ type Hit struct {
 	QueueID
 	Offset int64 // [NoOffset] if it was scheduled
 	Ref    message.Ref
+	number uint32 // of the message in its command, from 0
 }
+
+func (h Hit) position() command.Position { return positionOf(h.Ref) - command.Position(h.number) }
 
 // releaseKey finds the copy that released the scheduled record that a ref names.
 func releaseKey(ref message.Ref) []byte { return refKey(0, ref) }
 
-func (s *Store) indexKeys(m *recordCommand, hit Hit) {
+// indexKeys indexes the messages of a command, given the hit of the first.
+func (s *Store) indexKeys(r *recordCommand, first Hit) {
 	var space [keyindex.MaxEntryBytes]byte
-	entry := keyindex.Hit{Topic: hit.Topic, Queue: hit.Index, Offset: hit.Offset, Ref: hit.Ref}.Encode(&space)
-	add := func(key []byte) {
-		s.buffer.keys.Add(key, entry)
+	hit := keyindex.Hit{Topic: first.Topic, Queue: first.Index, Offset: first.Offset, Ref: first.Ref}
+	entry := hit.Encode(&space)
+	add := func(bucket uint16, hash uint32) {
+		s.buffer.keys.Add(bucket, hash, entry)
 		s.unsaved.bytes += int64(len(entry))
 	}
+	eachIndexedKey(&r.Message, func(key []byte) { add(keyindex.Hash(key)) })
+	if r.Options.Releases != 0 {
+		add(keyindex.Hash(releaseKey(r.Options.Releases)))
+	}
+	r.batch.keys.Each(func(number uint32, bucket uint16, hash uint32) {
+		hit.Offset, hit.Ref, hit.Number = first.Offset+int64(number), first.Ref+message.Ref(number), number
+		entry = hit.Encode(&space)
+		add(bucket, hash)
+	})
+}
+
+// eachIndexedKey visits a message's id and keys.
+func eachIndexedKey(m *message.Message, visit func(key []byte)) {
 	if id := m.ID(); len(id) > 0 {
-		add(id)
+		visit(id)
 	}
 	words := 0
 	for key := range m.Keys {
@@ -43,17 +61,14 @@ func (s *Store) indexKeys(m *recordCommand, hit Hit) {
 		if m.Unbounded && words > maxKeyWords {
 			break
 		}
-		add(key)
-	}
-	if m.Options.Releases != 0 {
-		add(releaseKey(m.Options.Releases))
+		visit(key)
 	}
 }
 
 // eachHit visits a row's hits, and the bytes of each.
 func eachHit(row []byte, visit func(hash uint32, hit Hit, entry []byte)) error {
 	return keyindex.Each(row, func(hash uint32, h keyindex.Hit, entry []byte) {
-		visit(hash, Hit{QueueID{h.Topic, h.Queue}, h.Offset, h.Ref}, entry)
+		visit(hash, Hit{QueueID{h.Topic, h.Queue}, h.Offset, h.Ref, h.Number}, entry)
 	})
 }
 

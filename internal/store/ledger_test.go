@@ -36,7 +36,7 @@ type ledgerRecord struct {
 	resentAt  int64
 }
 
-func (f *ledgerRecord) hit() Hit { return Hit{QueueID{f.Topic, f.Receipt.Queue}, f.Offset, f.Ref} }
+func (f *ledgerRecord) hit() Hit { return Hit{QueueID{f.Topic, f.Receipt.Queue}, f.Offset, f.Ref, 0} }
 
 func newLedger(t testkit.T, topics int) *ledger {
 	l := &ledger{fixture: newFixture(t), specs: map[message.TopicID]Topic{}, light: map[string][]int{}}
@@ -206,7 +206,7 @@ func public(p *Scheduled) Scheduled {
 }
 
 func (l *ledger) wantRecord(got *Stored, want *ledgerRecord) {
-	if (Hit{QueueID{got.Topic, got.Queue}, got.Offset, got.Ref}) != want.hit() || !bytes.Equal(got.Body, want.Body) ||
+	if (Hit{QueueID{got.Topic, got.Queue}, got.Offset, got.Ref, 0}) != want.hit() || !bytes.Equal(got.Body, want.Body) ||
 		got.TopicName != l.specs[want.Topic].Name || public(got.Scheduled) != public(want.scheduled) {
 		l.t.Fatalf("got %+v, want %+v", got, want)
 	}

@@ -28,10 +28,35 @@ var ErrNoMessage = refusal.NoMessage.Errorf("there is no such message: it may ha
 // firstReadBytes is what is fetched of a command whose size is not yet known.
 const firstReadBytes = 2 << 10
 
-// read returns the record that a ref names. It does not check that a command starts there,
-// or that the message is live.
-func (s *Store) read(ref message.Ref) (*Stored, error) {
-	at := positionOf(ref)
+// readAt returns the message with a number in the command at a position. It does not check that a command starts
+// there, or that the message is live.
+func (s *Store) readAt(at command.Position, number uint32) (*Stored, error) {
+	m := &Stored{Ref: refOf(at) + message.Ref(number), Offset: NoOffset}
+	batch := s.opened.get(at)
+	if batch == nil {
+		c, err := s.readCommandAt(at)
+		if err != nil {
+			return nil, err
+		}
+		if m.Record, m.Options = c.Record, c.Options; !c.isBatch() && number == 0 {
+			return m, nil
+		}
+		if batch, err = s.opened.open(at, c); err != nil {
+			return nil, s.replica.Log().CorruptionAt(at, err.Error())
+		}
+	}
+	if int(number) >= batch.records.Count() {
+		return nil, s.replica.Log().CorruptionAt(at, notTheRecord)
+	}
+	if _, err := batch.read(int(number), &m.Record); err != nil {
+		return nil, s.replica.Log().CorruptionAt(at, err.Error())
+	}
+	m.Record = *m.Clone()
+	return m, nil
+}
+
+// readCommandAt returns a command that owns its memory.
+func (s *Store) readCommandAt(at command.Position) (*recordCommand, error) {
 	r := s.recordReader()
 	defer s.recordReaders.Put(r)
 	defer r.log.Close()
@@ -44,7 +69,7 @@ func (s *Store) read(ref message.Ref) (*Stored, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	var c recordCommand
+	c := new(recordCommand)
 	t, body, _, err := command.Cut(bytes.Clone(stored))
 	if err == nil {
 		err = c.decode(t, body)
@@ -52,14 +77,48 @@ func (s *Store) read(ref message.Ref) (*Stored, error) {
 	if err != nil {
 		return nil, r.log.Corruption(at, err.Error())
 	}
-	return &Stored{Record: c.Record, Options: c.Options, Ref: ref, Offset: NoOffset}, nil
+	return c, nil
 }
 
-// readIndexed is read for a ref that an index has, so that anything but a record there is damage to repair.
-func (s *Store) readIndexed(ref message.Ref) (*Stored, error) {
-	m, err := s.read(ref)
+// read is readAt for a ref alone. If no record starts there, the ref may lie in a batch.
+func (s *Store) read(ref message.Ref) (*Stored, error) {
+	m, err := s.readAt(positionOf(ref), 0)
+	if !errors.As(err, new(*commitlog.CorruptionError)) {
+		return m, err
+	}
+	if start, found := s.batchAround(positionOf(ref)); found {
+		return s.readAt(start, uint32(positionOf(ref)-start))
+	}
+	return nil, err
+}
+
+// batchAround finds the start of the stored batch that spans a position, by going through the headers of its
+// entry's commands. It checks none of them.
+func (s *Store) batchAround(at command.Position) (start command.Position, found bool) {
+	r := s.recordReader()
+	defer s.recordReaders.Put(r)
+	defer r.log.Close()
+	start, err := r.log.EntryStart(at)
+	for err == nil {
+		var header []byte
+		header, err = r.log.Read(start, command.HeaderBytes, min(at, start+readAheadBytes))
+		if err != nil || command.Size(header) < command.HeaderBytes {
+			break
+		}
+		next := start + command.Position(command.Size(header))
+		if next > at {
+			return start, command.TypeOf(header) == kafkaBatchType
+		}
+		start = next
+	}
+	return 0, false
+}
+
+// readIndexed is readAt for a message that an index has, so that anything but a record there is damage to repair.
+func (s *Store) readIndexed(hit Hit) (*Stored, error) {
+	m, err := s.readAt(hit.position(), hit.number)
 	if s.replica.AwaitRepair(err) {
-		return s.read(ref)
+		return s.readAt(hit.position(), hit.number)
 	}
 	return m, err
 }
@@ -70,7 +129,7 @@ func (s *Store) Prefetch(hits []Hit) {
 	defer s.recordReaders.Put(r)
 	defer r.log.Close()
 	for _, hit := range hits {
-		r.log.Prefetch(positionOf(hit.Ref), firstReadBytes)
+		r.log.Prefetch(hit.position(), firstReadBytes)
 	}
 }
 
@@ -80,7 +139,7 @@ func (s *Store) Load(hit Hit) (*Stored, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := s.readIndexed(hit.Ref)
+	m, err := s.readIndexed(hit)
 	if err == nil {
 		m.TopicName, m.Queue, m.Offset, m.Scheduled = t.Name, hit.Index, hit.Offset, scheduled
 	}
@@ -124,7 +183,7 @@ func (s *Store) LoadDue(p Scheduled) (*Stored, error) {
 	if t == nil {
 		return nil, ErrTopicGone
 	}
-	m, err := s.readIndexed(p.Ref)
+	m, err := s.readIndexed(Hit{Ref: p.Ref})
 	if err == nil {
 		m.TopicName, m.Scheduled = t.Name, &p
 	}
@@ -160,9 +219,15 @@ func (s *Store) LoadRef(ref message.Ref) (*Stored, error) {
 		if err != nil {
 			return nil, err
 		}
-		if info, found, err := s.Info(id, offset); err != nil || found && info.Ref == ref {
+		switch info, found, err := s.Info(id, offset); {
+		case err != nil:
+			return nil, err
+		case !found || info.Ref != ref:
+		case info.batch != nil: // a part of it may have passed for a record
+			return s.Load(info.Hit(t.ID))
+		default:
 			m.TopicName, m.Queue, m.Offset = t.Name, id.Index, offset
-			return m, err
+			return m, nil
 		}
 	}
 	return nil, ErrNoMessage
@@ -175,7 +240,7 @@ func (s *Store) loadReleased(ref message.Ref) (found *Stored, err error) {
 		return found, err
 	}
 	err = s.Hits(releaseKey(ref), s.appliedRef(), func(hit Hit) error {
-		switch m, err := s.read(hit.Ref); {
+		switch m, err := s.readAt(hit.position(), hit.number); {
 		case errors.Is(err, ErrNoMessage):
 			return nil
 		case err != nil || m.Options.Releases != ref || hit.Ref <= ref:

@@ -12,33 +12,32 @@ import (
 // Salvage puts one of two commands in the place of damaged bytes, at the same length. Each ends in
 // zeros, and has a reach: how far past its start the log had been acknowledged at most.
 
-// minRecordBytes is no more than the least that a command which takes an offset can have.
-const minRecordBytes = command.HeaderBytes + 12
-
 // maxReach stands for a reach that a short filler has no room for. No log is ever that far past its checkpoint.
 const maxReach = 1 << 32
 
 // A lostRecord is what is known of a record whose content cannot be trusted. Its command takes the
 // offsets that the record had, and nothing else of it. The body:
 //
-//	uvarint reach | uvarint topic | uvarint queue | uvarint 1 if it was scheduled | uvarint releases | bytes light message queues
+//	uvarint reach | uvarint topic | uvarint queue | uvarint 1 if it was scheduled | uvarint releases | bytes light message queues |
+//	uvarint how many more messages it held, if it was a stored batch
 type lostRecord struct {
 	reach       uint64
 	queue       QueueID
 	scheduled   bool
 	releases    message.Ref
 	lightQueues []byte
+	more        int32
 }
 
 func (l lostRecord) encode() []byte {
 	b := l.queue.append(binary.AppendUvarint(nil, l.reach))
 	b = binary.AppendUvarint(append(b, flagOf(l.scheduled)), uint64(l.releases))
-	return command.AppendBytes(b, l.lightQueues)
+	return binary.AppendUvarint(command.AppendBytes(b, l.lightQueues), uint64(l.more))
 }
 
 func decodeLostRecord(body []byte) (lostRecord, error) {
 	d := command.NewDecoder(body)
-	l := lostRecord{d.Uint(), decodeQueueID(&d), d.Uint() == 1, message.Ref(d.Uint()), d.Bytes()}
+	l := lostRecord{d.Uint(), decodeQueueID(&d), d.Uint() == 1, message.Ref(d.Uint()), d.Bytes(), int32(d.Uint())}
 	d.Rest()
 	return l, d.Finish()
 }
@@ -58,7 +57,8 @@ func (s *Store) applyLost(at command.Position, size int, body []byte, pinned boo
 	}
 	s.noteDamage(at, size, l.reach)
 	t := s.topics[l.queue.Topic]
-	receipt := Receipt{Ref: refOf(at), Queue: l.queue.Index, Offset: NoOffset}
+	pinned = pinned || l.more > 0
+	receipt := Receipt{Ref: refOf(at), Queue: l.queue.Index, Offset: NoOffset, More: l.more}
 	receipt.Err = s.checkTopic(t, l.queue.Index, l.releases != 0, pinned)
 	if receipt.Err == nil && l.releases != 0 {
 		_, found, err := s.findScheduled(l.releases)
@@ -73,26 +73,27 @@ func (s *Store) applyLost(at command.Position, size int, body []byte, pinned boo
 		return receipt, nil
 	}
 	receipt.Queue = t.queueFor(l.queue.Index, pinned)
-	receipt.Offset = s.reserveOffset(t, receipt.Queue)
+	messages := 1 + int64(l.more)
+	receipt.Offset = s.reserveOffsets(t, receipt.Queue, messages)
 	if s.repaired != nil {
-		s.repaired.lose(t.Topic, receipt.Queue, receipt.Offset)
+		s.repaired.lose(t.Topic, receipt.Queue, receipt.Offset, receipt.Offset+messages)
 	}
-	s.sizeMeter.log.Warn("a damaged message was set aside", "topic", t.Name, "queue", receipt.Queue, "offset", receipt.Offset)
+	s.sizeMeter.log.Warn("a damaged message was set aside", "topic", t.Name, "queue", receipt.Queue, "offset", receipt.Offset, "messages", messages)
 	if len(l.lightQueues) > 0 {
 		s.namesMu.Lock()
 		defer s.namesMu.Unlock()
 		for name := range bytes.SplitSeq(l.lightQueues, []byte(",")) {
-			s.reserveOffset(s.lightQueue(string(name)), 0)
+			s.reserveOffsets(s.lightQueue(string(name)), 0, 1)
 		}
 	}
 	return receipt, nil
 }
 
-// reserveOffset takes the offset that a queue's next message would get.
-func (s *Store) reserveOffset(t *topic, index int32) int64 {
+// reserveOffsets takes the offsets that a queue's next messages would get, and returns the first.
+func (s *Store) reserveOffsets(t *topic, index int32, count int64) int64 {
 	q := t.queue(index)
 	offset := q.Next + s.meta.Skip - q.skipped
-	q.skipped--
+	q.skipped -= count
 	s.unsaved.addQueue(QueueID{t.ID, index}, q)
 	return offset
 }
@@ -115,7 +116,7 @@ func (s *Store) applyFiller(c logCommand) error {
 	}
 	s.noteDamage(c.at, c.size, reach)
 	s.meta.Salvage.Unknown, s.meta.Salvage.Acknowledged = true, !torn
-	s.meta.Skip += int64(reach/minRecordBytes) + 1
+	s.meta.Skip += int64(reach) // no command takes more offsets than it has bytes
 	// Local topics are numbered as they are made. If the making of one was lost, the next would take its id and its records.
 	s.meta.LocalTopics += reach
 	return nil

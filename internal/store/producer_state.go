@@ -12,7 +12,7 @@ import (
 	"github.com/gantrymq/gantry/internal/refusal"
 )
 
-// A ProducerBatch announces that the next records of a [Batch] come together from one producer. Applying
+// A ProducerBatch announces that the next records of a [Batch], or its next stored batch, come from one producer. Applying
 // takes all of them or none. If the producer is idempotent, a producer batch that is sent again is stored
 // once, whichever replica leads by then. Its command is of one kind if it is pinned and of another if not:
 //
@@ -85,10 +85,10 @@ func decodeProducerBatch(kind command.Type, body []byte) (ProducerBatch, error) 
 //	varint epoch | (varint first number | uvarint count | varint offset)*, oldest first
 type producerState struct {
 	epoch   int32
-	batches []storedBatch
+	batches []rememberedBatch
 }
 
-type storedBatch struct {
+type rememberedBatch struct {
 	number int32
 	count  int
 	offset int64 // of its first record, or [NoOffset] if that went to another queue
@@ -102,7 +102,7 @@ func (p producerState) encode() []byte {
 	return b
 }
 
-func (s *Store) loadProducer(r *ProducerBatch, space []storedBatch) (p producerState, err error) {
+func (s *Store) loadProducer(r *ProducerBatch, space []rememberedBatch) (p producerState, err error) {
 	if r.Producer == 0 {
 		return p, nil
 	}
@@ -116,7 +116,7 @@ func (s *Store) loadProducer(r *ProducerBatch, space []storedBatch) (p producerS
 	}
 	d := command.NewDecoder(row)
 	for p.epoch = int32(d.Int()); d.More(); {
-		p.batches = append(p.batches, storedBatch{int32(d.Int()), int(d.Uint()), d.Int()})
+		p.batches = append(p.batches, rememberedBatch{int32(d.Int()), int(d.Uint()), d.Int()})
 	}
 	return p, d.Finish()
 }
@@ -150,7 +150,7 @@ func (s *Store) applyProducerBatch(c logCommand) (rest []byte, err error) {
 		return nil, err
 	}
 	s.meta.ProducerPeriod = max(s.meta.ProducerPeriod, r.At/ProducerMemory.Milliseconds(), 1)
-	var space [rememberedBatches + 1]storedBatch
+	var space [rememberedBatches + 1]rememberedBatch
 	p, err := s.loadProducer(&r, space[:0])
 	if err != nil {
 		return nil, err
@@ -169,10 +169,10 @@ func (s *Store) applyProducerBatch(c logCommand) (rest []byte, err error) {
 			first.Err = cmp.Or(t.checkPinned(r.Index), first.Err)
 		}
 	}
-	for i := range r.Count {
+	for i := 0; i < r.Count; {
 		kind, body, after, err := command.Cut(commands)
 		size, receipt := len(commands)-len(after), first
-		switch isRecord := err == nil && (kind == recordType || kind == lostType); {
+		switch isRecord := err == nil && (kind == recordType || kind == kafkaBatchType || kind == lostType); {
 		case !isRecord && (kind == fillerType || s.meta.Salvage.covers(at)):
 			// The batch is not remembered, so that it is stored in full if it is sent again.
 			return commands, nil
@@ -190,7 +190,7 @@ func (s *Store) applyProducerBatch(c logCommand) (rest []byte, err error) {
 		if i == 0 {
 			first = receipt
 		}
-		commands, at = after, at+command.Position(size)
+		commands, at, i = after, at+command.Position(size), i+messagesIn(kind, body, r.Count)
 	}
 	if take && first.Err == nil && r.Producer != 0 {
 		if r.Epoch != p.epoch {
@@ -199,8 +199,20 @@ func (s *Store) applyProducerBatch(c logCommand) (rest []byte, err error) {
 		if first.Queue != r.Index {
 			first.Offset = NoOffset
 		}
-		p.batches = append(p.batches, storedBatch{r.Number, r.Count, first.Offset})
+		p.batches = append(p.batches, rememberedBatch{r.Number, r.Count, first.Offset})
 		s.rows.Set(producerKey(s.meta.ProducerPeriod, &r), p.encode())
 	}
 	return commands, nil
+}
+
+// messagesIn counts the messages of a command that belongs to a producer batch of a count.
+func messagesIn(kind command.Type, body []byte, count int) int {
+	switch kind {
+	case kafkaBatchType:
+		return count
+	case lostType:
+		l, _ := decodeLostRecord(body) // one that is malformed counts as a single record
+		return 1 + int(l.more)
+	}
+	return 1
 }

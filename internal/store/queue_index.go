@@ -1,7 +1,7 @@
 package store
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -21,10 +21,47 @@ type MessageInfo struct {
 	// StoredAt is in Unix milliseconds, and never falls along a queue.
 	StoredAt int64
 	Queue    int32
-	Bytes    uint32 // in the log
-	TagHash  uint32 // see [message.HashTag]
+	// Bytes is the record's size, uncompressed if it is in a batch. Until such a record is read, it may be less.
+	Bytes   uint32
+	TagHash uint32 // see [message.HashTag]
 
-	position command.Position // of the command that holds the record
+	// These are of the command that holds the record.
+	size     uint32
+	position command.Position
+	batch    *queueindex.Batch // nil if the record is alone in it
+	whole    bool              // the batch is selected as one; see [QueueReader.TakeBatch]
+}
+
+// number returns the message's place in its command, from 0.
+func (m *MessageInfo) number() uint32 { return uint32(positionOf(m.Ref) - m.position) }
+
+// Hit returns what [Store.Load] needs to read the message, which is of a topic.
+func (m *MessageInfo) Hit(topic message.TopicID) Hit {
+	return Hit{QueueID{topic, m.Queue}, m.Offset, m.Ref, m.number()}
+}
+
+// ReadBytes returns how much has to be in memory to read the message. That is all of its batch, if it is in one.
+func (m *MessageInfo) ReadBytes() int {
+	if m.batch == nil || m.whole {
+		return int(m.size)
+	}
+	return int(m.size) + int(max(m.batch.InflatedBytes, m.batch.EncodedBytes))
+}
+
+// WholeBatch returns how many messages a batch has if it was selected whole, or else 0.
+func (m *MessageInfo) WholeBatch() (messages int64) {
+	if !m.whole {
+		return 0
+	}
+	return int64(m.batch.Count)
+}
+
+// diskBytes returns the message's share of its command. The shares add up to the command's size.
+func (m *MessageInfo) diskBytes() int64 {
+	if m.batch == nil {
+		return int64(m.size)
+	}
+	return (int64(m.size) + int64(m.number())) / int64(m.batch.Count)
 }
 
 // An indexSource lists the messages of queues. It is all that a [QueueReader] knows of the index's
@@ -40,80 +77,92 @@ type indexSource interface {
 	listBefore(id QueueID, before int64, into []MessageInfo) ([]MessageInfo, error)
 }
 
-// denseIndex is the index of format 1, which has one entry for each message. The newest entries
-// are in the queue's tail, in memory, and the others in chunks. Its gaps are in the queue's state.
-type denseIndex struct {
+// chunkIndex is the index of a store. A queue's newest entries are in its tail, in memory, and the others in
+// chunks. Its gaps are in the queue's state.
+type chunkIndex struct {
 	store *Store
 	// recent has the chunks last read, each in a slot chosen by its queue. A reader of a backlog needs
 	// one chunk for eight pulls in a row, and asking Pebble each time was a seventh of a pull's cost.
 	recent [256]atomic.Pointer[queueChunk]
 }
 
+// A queueChunk has entries that are stored. What they say never changes, so they can be cached.
 type queueChunk struct {
-	id QueueID
-	queueindex.Chunk
+	id      QueueID
+	entries []queueindex.Entry // never empty
 }
 
-func infoOf(id QueueID, offset int64, e queueindex.Entry) MessageInfo {
-	return MessageInfo{
-		Offset: offset, Ref: refOf(e.Position), StoredAt: e.StoredAt, Queue: id.Index, Bytes: e.Size, TagHash: e.TagHash,
-		position: e.Position,
-	}
+func (c *queueChunk) covers(offset int64) bool {
+	return c.entries[0].Offset <= offset && offset < c.entries[len(c.entries)-1].End()
 }
 
-// refOf and positionOf convert for format 1, where a command holds one record and the message's
-// ref is the command's position.
+// The ref of a command's first message is the command's position, and any others have the refs that follow.
 func refOf(at command.Position) message.Ref       { return message.Ref(at) }
 func positionOf(ref message.Ref) command.Position { return command.Position(ref) }
 
-func (x *denseIndex) state(id QueueID) (QueueState, error) { return x.store.Queue(id) }
+func (x *chunkIndex) state(id QueueID) (QueueState, error) { return x.store.Queue(id) }
 
-func (x *denseIndex) list(id QueueID, from, to int64, tags *filter.Filter, into []MessageInfo) ([]MessageInfo, int64, QueueState, error) {
-	tail, state, err := x.tail(id)
+func (x *chunkIndex) list(id QueueID, from, to int64, tags *filter.Filter, into []MessageInfo) ([]MessageInfo, int64, QueueState, error) {
+	entries, state, err := x.tail(id)
 	if err != nil || from < state.Min || from >= state.Next {
 		return into, from, state, err
 	}
-	end := state.Next
-	if state.Gaps != nil {
-		from, to = state.run(from, to)
-		if from == to {
-			return into, to, state, nil
-		}
-		end = from + state.CountFrom(from) // where the queue would end without the later gaps
+	from, to = state.run(from, min(to, state.Next))
+	if from == to {
+		return into, to, state, nil
 	}
-	tailStart := end - int64(len(tail))
-	if from >= tailStart {
-		for to = min(to, end); from < to && len(into) < cap(into); from++ {
-			if e := &tail[from-tailStart]; tags.MayMatch(e.TagHash) {
-				into = append(into, infoOf(id, from, *e))
-			}
-		}
+	if len(entries) == 0 || from < entries[0].Offset {
+		entries, err = x.chunkAt(id, from)
+	}
+	if entries = queueindex.From(entries, from); len(entries) > 0 && entries[0].Offset <= from {
+		into, from = listEntries(id, entries, from, to, tags, into)
 		return into, from, state, nil
 	}
-	c, err := x.chunkAt(id, from)
 	if err != nil {
 		return into, from, state, err
 	}
-	if c == nil {
-		// The chunk is rightly gone if the messages expired a moment ago.
-		state, err = x.state(id)
-		if err == nil && from >= state.Min {
-			err = fmt.Errorf("the index of queue %d of topic %d has no entry for offset %d", id.Index, id.Topic, from)
-		}
-		return into, from, state, err
+	// The chunk is rightly gone if the messages expired a moment ago.
+	state, err = x.state(id)
+	if err == nil && from >= state.Min {
+		err = fmt.Errorf("the index of queue %d of topic %d has no entry for offset %d", id.Index, id.Topic, from)
 	}
-	for to = min(to, c.End, tailStart); from < to && len(into) < cap(into); from++ {
-		if e := c.At(from); tags.MayMatch(e.TagHash) {
-			into = append(into, infoOf(id, from, e))
+	return into, from, state, err
+}
+
+// listEntries is [indexSource.list] for as long as some entries have the next offset.
+func listEntries(id QueueID, entries []queueindex.Entry, from, to int64, tags *filter.Filter, into []MessageInfo) (_ []MessageInfo, next int64) {
+	for i := 0; i < len(entries) && entries[i].Offset <= from && from < to && len(into) < cap(into); i++ {
+		e := &entries[i]
+		switch b, end := e.Batch, min(to, e.End()); {
+		case b == nil:
+			if tags.MayMatch(e.TagHash) {
+				into = append(into, infoOf(id, e, from, e.TagHash, e.Size))
+			}
+			from++
+		case b.Tags.Uniform() && !tags.MayMatch(b.Tags.At(0)):
+			from = end
+		default:
+			for ; from < end && len(into) < cap(into); from++ {
+				if tag := b.Tags.At(from - e.Offset); tags.MayMatch(tag) {
+					into = append(into, infoOf(id, e, from, tag, b.Sizes.At(from-e.Offset)))
+				}
+			}
 		}
 	}
-	return into, from, state, nil
+	return into, from
+}
+
+func infoOf(id QueueID, e *queueindex.Entry, offset int64, tag, bytes uint32) MessageInfo {
+	return MessageInfo{
+		Offset: offset, Ref: refOf(e.Position) + message.Ref(offset-e.Offset), StoredAt: e.StoredAt, Queue: id.Index, Bytes: bytes, TagHash: tag,
+		size: e.Size, position: e.Position, batch: e.Batch,
+	}
 }
 
 // everyTag is the filter that selects all messages.
 var everyTag filter.Filter
 
-func (x *denseIndex) listBefore(id QueueID, before int64, into []MessageInfo) ([]MessageInfo, error) {
+func (x *chunkIndex) listBefore(id QueueID, before int64, into []MessageInfo) ([]MessageInfo, error) {
 	state, err := x.state(id)
 	if err != nil {
 		return nil, err
@@ -134,7 +183,7 @@ func (x *denseIndex) listBefore(id QueueID, before int64, into []MessageInfo) ([
 
 // tail returns the entries that end at the queue's Next and are in memory. A tail is only ever
 // appended to, so they can be read without the lock.
-func (x *denseIndex) tail(id QueueID) (tail []queueindex.Entry, _ QueueState, _ error) {
+func (x *chunkIndex) tail(id QueueID) (tail []queueindex.Entry, _ QueueState, _ error) {
 	s := x.store
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -148,18 +197,18 @@ func (x *denseIndex) tail(id QueueID) (tail []queueindex.Entry, _ QueueState, _ 
 	return tail, s.stateOf(t, id.Index), nil
 }
 
-// chunkAt returns the stored chunk that has an offset, or nil.
-func (x *denseIndex) chunkAt(id QueueID, offset int64) (found *queueChunk, err error) {
+// chunkAt returns the entries of the first stored chunk that ends after an offset, if there is one.
+func (x *chunkIndex) chunkAt(id QueueID, offset int64) (entries []queueindex.Entry, err error) {
 	slot := &x.recent[(uint64(id.Topic)*37+uint64(id.Index))%uint64(len(x.recent))]
-	if c := slot.Load(); c != nil && c.id == id && c.Has(offset) {
-		return c, nil
+	if c := slot.Load(); c != nil && c.id == id && c.covers(offset) {
+		return c.entries, nil
 	}
-	err = x.store.replica.State().Scan(chunkKey(id, offset), chunkKey(id, math.MaxInt64), func(key, row []byte) error {
-		if c := queueindex.NewChunk(chunkOffset(key), bytes.Clone(row)); c.Has(offset) {
-			found = &queueChunk{id, c}
-			slot.Store(found)
-		}
-		return statedb.ErrStop
+	err = x.store.replica.State().Scan(chunkKey(id, offset), chunkKey(id, math.MaxInt64), func(key, row []byte) (err error) {
+		entries, err = queueindex.DecodeChunk(nil, chunkOffset(key), row)
+		return cmp.Or(err, statedb.ErrStop)
 	})
-	return found, err
+	if len(entries) > 0 {
+		slot.Store(&queueChunk{id, entries})
+	}
+	return entries, err
 }

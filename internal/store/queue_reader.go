@@ -156,6 +156,34 @@ func (r *QueueReader) Take() (more bool) {
 	return len(r.selected) < r.maxMessages
 }
 
+// BatchAhead returns the size of the stored batch that starts with the next message, which [QueueReader.Peek] has
+// returned. It is 0 if there is none, or if the reader would not go through all of it.
+func (r *QueueReader) BatchAhead() (bytes int) {
+	m := &r.ahead[0]
+	if m.batch == nil || m.number() != 0 || !r.tags.All() {
+		return 0
+	}
+	if count := int64(m.batch.Count); r.state.Count(m.Offset, min(m.Offset+count, r.end)) < count {
+		return 0
+	}
+	return int(m.batch.EncodedBytes)
+}
+
+// TakeBatch selects and passes all of the batch that [QueueReader.BatchAhead] has found, whatever the selection's
+// limits. It is then read as one record, whose body is the batch in Kafka's format, without its offset.
+func (r *QueueReader) TakeBatch() {
+	m := r.ahead[0]
+	m.Bytes, m.whole = m.batch.EncodedBytes, true
+	r.selected = append(r.selected, m)
+	r.selectedBytes += int(m.Bytes)
+	if count := int(m.batch.Count); count < len(r.ahead) {
+		r.offset, r.ahead = m.Offset+int64(count), r.ahead[count:]
+	} else {
+		r.SeekOffset(m.Offset + int64(count))
+		r.windowSize = 0 // another batch is likely to follow, and only its first message need be listed
+	}
+}
+
 // Select takes messages until the selection is full or the reader is at its end, and reports which.
 func (r *QueueReader) Select() (full bool, _ error) {
 	for len(r.selected) < r.maxMessages {

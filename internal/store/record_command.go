@@ -6,6 +6,7 @@ import (
 
 	"github.com/gantrymq/gantry/internal/command"
 	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/store/internal/queueindex"
 )
 
 // DeliveryOptions says what is done with a record besides, or instead of, adding it to its
@@ -34,10 +35,26 @@ func (r *DeliveryOptions) isZero() bool {
 
 func (r *DeliveryOptions) schedules() bool { return r.CheckAt != 0 || r.NotBefore != 0 }
 
-// A recordCommand is the body of either command that holds a record.
+// A recordCommand is the body of any command that holds messages.
 type recordCommand struct {
 	message.Record
 	Options DeliveryOptions
+	batch   storedBatch
+}
+
+func (r *recordCommand) isBatch() bool { return r.batch.summary.Count > 0 }
+
+func (r *recordCommand) messages() int64 { return max(1, int64(r.batch.summary.Count)) }
+
+// indexEntry returns the entry of the command at a position, without its offset.
+func (r *recordCommand) indexEntry(at command.Position, size int) queueindex.Entry {
+	e := queueindex.Entry{Position: at, StoredAt: r.StoredAt, Size: uint32(size)}
+	if r.isBatch() {
+		e.Batch = r.batch.summary.Clone()
+	} else {
+		e.TagHash = message.HashTag(r.Tag())
+	}
+	return e
 }
 
 func appendRecordCommand(b []byte, r *message.Record, options *DeliveryOptions) []byte {
@@ -55,10 +72,12 @@ var errNoRecord = errors.New("the command holds no record")
 
 // decode leaves r pointing into the body.
 func (r *recordCommand) decode(t command.Type, body []byte) error {
+	r.Options, r.batch = DeliveryOptions{}, storedBatch{}
 	switch t {
 	case recordType:
-		r.Options = DeliveryOptions{}
 		return r.Decode(body)
+	case kafkaBatchType:
+		return r.decodeBatch(body)
 	case recordWithOptionsType:
 		d := command.NewDecoder(body)
 		r.Options = DeliveryOptions{

@@ -18,6 +18,7 @@ const (
 type recordReader struct {
 	log    *commitlog.Reader
 	record recordCommand
+	opened *openedBatch // the batch that was last read from, or nil
 }
 
 // recordReader returns a reader, which the caller puts back in s.recordReaders.
@@ -32,7 +33,7 @@ func (s *Store) recordReader() *recordReader {
 // forget keeps a pooled reader from holding on to the memory of a large record.
 func (r *recordReader) forget() {
 	clear(r.record.Headers[:cap(r.record.Headers)])
-	r.record.Key, r.record.Body = nil, nil
+	r.record.Key, r.record.Body, r.record.batch, r.opened = nil, nil, storedBatch{}, nil
 }
 
 // readRecords checks and visits the records of a topic's messages, which are in log order. It stops
@@ -74,22 +75,14 @@ func (s *Store) readLog(topic message.TopicID, messages []MessageInfo,
 		if m.position >= ahead {
 			ahead = readAheadEnd(left)
 		}
-		stored, err := r.log.Read(m.position, int(m.Bytes), ahead)
-		if light && errors.Is(err, commitlog.ErrTrimmed) {
-			if !visit(m, nil) {
-				break
-			}
-			continue
-		} else if err != nil {
-			return left, err
-		}
-		record := &r.record.Record
-		t, body, rest, err := command.Cut(stored)
+		record, err := &r.record.Record, s.readMessage(r, m, ahead)
 		switch {
+		case light && errors.Is(err, commitlog.ErrTrimmed):
+			record = nil
 		case err != nil:
-			return left, r.log.Corruption(m.position, err.Error())
-		case len(rest) > 0 || r.record.decode(t, body) != nil || record.Topic != topic && !light:
-			return left, r.log.Corruption(m.position, "this is not the record that the index says")
+			return left, err
+		case !light && record.Topic != topic:
+			return left, s.replica.Log().CorruptionAt(m.position, notTheRecord)
 		case light && !s.parentHas(record.Topic, m.position):
 			record = nil
 		}
@@ -98,6 +91,57 @@ func (s *Store) readLog(topic message.TopicID, messages []MessageInfo,
 		}
 	}
 	return left, nil
+}
+
+const notTheRecord = "this is not the record that the index says"
+
+// readMessage checks a message, and leaves it in r.record. Any read of the log goes on as far as ahead.
+func (s *Store) readMessage(r *recordReader, m *MessageInfo, ahead command.Position) (err error) {
+	if m.batch == nil || m.whole {
+		err = r.readCommand(m, ahead)
+		if m.whole {
+			r.record.Body = r.record.batch.encoded
+		}
+		return err
+	}
+	if r.opened == nil || r.opened.position != m.position {
+		r.opened = s.opened.get(m.position)
+	}
+	if r.opened == nil {
+		if err := r.readCommand(m, ahead); err != nil {
+			return err
+		}
+		r.opened, err = s.opened.open(m.position, &r.record)
+	}
+	size := 0
+	if err == nil {
+		size, err = r.opened.read(int(m.number()), &r.record.Record)
+	}
+	if err != nil {
+		return s.replica.Log().CorruptionAt(m.position, err.Error())
+	}
+	m.Bytes = uint32(size)
+	return nil
+}
+
+// readCommand checks the command that holds a message, and decodes it into r.record.
+func (r *recordReader) readCommand(m *MessageInfo, ahead command.Position) error {
+	stored, err := r.log.Read(m.position, int(m.size), ahead)
+	if err != nil {
+		return err
+	}
+	t, body, rest, err := command.Cut(stored)
+	if err != nil {
+		return r.log.Corruption(m.position, err.Error())
+	}
+	var count uint32
+	if m.batch != nil {
+		count = m.batch.Count
+	}
+	if len(rest) > 0 || r.record.decode(t, body) != nil || r.record.batch.summary.Count != count {
+		return r.log.Corruption(m.position, notTheRecord)
+	}
+	return nil
 }
 
 // readAheadEnd returns where the records end that are worth fetching together with the first.
@@ -109,7 +153,7 @@ func readAheadEnd(messages []MessageInfo) command.Position {
 		if m.position > end+readGapBytes || m.position > start+readAheadBytes {
 			break
 		}
-		end = m.position + command.Position(m.Bytes)
+		end = m.position + command.Position(m.size)
 	}
 	return end
 }

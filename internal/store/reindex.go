@@ -14,6 +14,7 @@ import (
 	rules "github.com/gantrymq/gantry/internal/meta"
 	"github.com/gantrymq/gantry/internal/replica"
 	"github.com/gantrymq/gantry/internal/replica/statedb"
+	"github.com/gantrymq/gantry/internal/store/internal/queueindex"
 )
 
 // A reindexer builds a state from the rows of another, some of which may be lost or out of date, and from a log that
@@ -206,7 +207,7 @@ func (x *reindexer) chooseFreshOffsets(now time.Time) {
 	}
 	// The rows that would give a bound may be lost. The time is one even then, and after an earlier repair too, unless a
 	// queue has averaged a million messages a second.
-	x.fresh = max(now.UnixMicro(), highest+int64(logEnd)/minRecordBytes+1)
+	x.fresh = max(now.UnixMicro(), highest+int64(logEnd)+1)
 
 	// Applying decides by these rows which records get offsets, and a replay is to follow.
 	hasTail := logEnd > x.End
@@ -231,10 +232,10 @@ var offsetCommands = []command.Type{commitType, commitWithMetadataType, verbatim
 // build reads the log, and indexes each record that has a place.
 func (x *reindexer) build() error {
 	s, redoOffsets := x.store, x.doubtsAny(offsetsTable)
-	lose := func(q *reindexedQueue, offset int64, at command.Position) {
+	lose := func(q *reindexedQueue, e *queueindex.Entry) {
 		// Otherwise it has expired, and the row that said so is lost.
-		if q.sure || x.damagedBetween(at, at+1) {
-			x.report.lose(q.topic.Topic, q.id.Index, offset)
+		if q.sure || x.damagedBetween(e.Position, e.Position+1) {
+			x.report.lose(q.topic.Topic, q.id.Index, max(e.Offset, q.old.Min), e.End())
 		}
 	}
 	err := x.walk(lose, func(c logCommand, r *recordCommand, places []place) (err error) {
@@ -283,14 +284,14 @@ func (x *reindexer) indexRecord(c logCommand, r *recordCommand, places []place) 
 	case t == nil:
 		return nil
 	case r.Options.schedules():
-		s.indexKeys(r, Hit{QueueID{r.Topic, r.Queue}, NoOffset, refOf(c.at)})
+		s.indexKeys(r, Hit{QueueID: QueueID{r.Topic, r.Queue}, Offset: NoOffset, Ref: refOf(c.at)})
 		return x.schedule(t, c, r)
 	}
 	s.buffer.usage.add(t.ID, c.at, c.size)
 	for _, p := range places {
 		offset := x.enqueue(p, c, r)
 		if light := p.queue.topic; !light.Light() {
-			s.indexKeys(r, Hit{p.queue.id, offset, refOf(c.at)})
+			s.indexKeys(r, Hit{QueueID: p.queue.id, Offset: offset, Ref: refOf(c.at)})
 		} else if !slices.Contains(light.Parents, t.ID) {
 			light.Parents = append(light.Parents, t.ID)
 			s.unsaved.addTopic(light.ID)

@@ -1,14 +1,12 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"container/heap"
 	"math"
 	"slices"
 
 	"github.com/gantrymq/gantry/internal/command"
-	"github.com/gantrymq/gantry/internal/message"
 	"github.com/gantrymq/gantry/internal/replica/statedb"
 	"github.com/gantrymq/gantry/internal/store/internal/queueindex"
 )
@@ -27,9 +25,9 @@ type reindexedQueue struct {
 	unindexed  []*unindexedRun // in order
 	start      int64           // the new minimum
 
-	// During a walk, the next entry of the old index is the one in chunk at this offset.
-	chunk  queueindex.Chunk
-	offset int64
+	// During a walk, these are the next entries of the old index. The chunks before scannedTo have been read.
+	entries   []queueindex.Entry
+	scannedTo int64
 
 	begun      bool
 	renumbered *Renumbering // once the messages get fresh offsets
@@ -39,7 +37,7 @@ type reindexedQueue struct {
 type unindexedRun struct {
 	offsets  QueueState       // from its Min up to its Next, without its gaps
 	from, to command.Position // their records lie between
-	records  int64            // that lie there, and may be the queue's
+	records  int64            // that lie there, and may be the queue's; a batch counts as its messages
 	exact    bool             // those are the messages
 	next     int64            // the offset after the last that a record has taken
 }
@@ -51,9 +49,10 @@ type place struct {
 	run    *unindexedRun
 }
 
-// had reports whether an offset was neither expired nor in a gap, as far as the old row says.
-func (q *reindexedQueue) had(offset int64) bool {
-	return q.old.Has(offset) || !q.sure && offset >= q.old.Next
+// had reports whether an entry's last offset was neither expired nor in a gap, as far as the old row says.
+func (q *reindexedQueue) had(e *queueindex.Entry) bool {
+	last := e.End() - 1
+	return q.old.Has(last) || !q.sure && last >= q.old.Next
 }
 
 // newQueue starts the plan for a queue, given its row or nil.
@@ -93,19 +92,20 @@ func (x *reindexer) planQueues() error {
 		return err
 	}
 	err = x.Found.ScanTable(chunkTable, func(key, row []byte) error {
-		id, chunk := queueOfKey(key), queueindex.NewChunk(chunkOffset(key), row)
+		id := queueOfKey(key)
 		t, q := x.topic(id.Topic), x.queues[id]
 		if t == nil {
 			return nil
 		} else if q == nil {
 			q = x.newQueue(t, id.Index, nil)
 		}
-		for offset := max(chunk.First, q.indexedTo); offset < chunk.End; offset++ {
-			if at := chunk.At(offset).Position; q.had(offset) {
-				x.planEntry(q, offset, at)
+		entries, err := queueindex.DecodeChunk(nil, chunkOffset(key), row)
+		for _, e := range queueindex.From(entries, q.indexedTo) {
+			if q.had(&e) {
+				x.planEntry(q, &e)
 			}
 		}
-		return x.ctx.Err()
+		return cmp.Or(err, x.ctx.Err())
 	})
 	for _, q := range x.queues {
 		x.planEnd(q)
@@ -113,7 +113,8 @@ func (x *reindexer) planQueues() error {
 	return err
 }
 
-func (x *reindexer) planEntry(q *reindexedQueue, offset int64, at command.Position) {
+func (x *reindexer) planEntry(q *reindexedQueue, e *queueindex.Entry) {
+	offset, at := max(e.Offset, q.indexedTo), e.Position // the start of a batch may have expired
 	switch {
 	case offset == q.indexedTo:
 	case q.sure || x.Doubts.Range(chunkKey(q.id, q.indexedTo), chunkKey(q.id, offset)):
@@ -123,7 +124,7 @@ func (x *reindexer) planEntry(q *reindexedQueue, offset int64, at command.Positi
 	case !q.indexed:
 		q.start = offset // the messages before it have expired
 	}
-	q.indexed, q.indexedTo, q.indexedEnd = true, offset+1, at+1
+	q.indexed, q.indexedTo, q.indexedEnd = true, e.End(), at+1
 }
 
 func (x *reindexer) planEnd(q *reindexedQueue) {
@@ -164,10 +165,10 @@ func (x *reindexer) countRecords() error {
 	if !needed {
 		return nil
 	}
-	err := x.walk(func(*reindexedQueue, int64, command.Position) {}, func(_ logCommand, _ *recordCommand, places []place) error {
+	err := x.walk(func(*reindexedQueue, *queueindex.Entry) {}, func(_ logCommand, r *recordCommand, places []place) error {
 		for _, p := range places {
 			if p.run != nil {
-				p.run.records++
+				p.run.records += r.messages()
 			}
 		}
 		return nil
@@ -182,10 +183,10 @@ func (x *reindexer) countRecords() error {
 
 // walk visits the log's commands, and gives each record its places. It passes the old index's entries that have no
 // record to lose.
-func (x *reindexer) walk(lose func(*reindexedQueue, int64, command.Position), visit func(logCommand, *recordCommand, []place) error) error {
+func (x *reindexer) walk(lose func(*reindexedQueue, *queueindex.Entry), visit func(logCommand, *recordCommand, []place) error) error {
 	var entries entryHeap
 	for _, q := range x.queues {
-		q.chunk, q.offset = queueindex.Chunk{}, q.old.Min
+		q.entries, q.scannedTo = nil, q.old.Min
 		if found, err := x.seekEntry(q); err != nil {
 			return err
 		} else if found {
@@ -199,11 +200,11 @@ func (x *reindexer) walk(lose func(*reindexedQueue, int64, command.Position), vi
 		for len(entries) > 0 && entries[0].entry().Position <= c.at {
 			q := entries[0]
 			if e := q.entry(); r != nil && e.Position == c.at && int(e.Size) == c.size && (q.id.Topic == r.Topic || q.topic.Light()) {
-				places = append(places, place{queue: q, offset: q.offset})
+				places = append(places, place{queue: q, offset: e.Offset})
 			} else {
-				lose(q, q.offset, e.Position)
+				lose(q, e)
 			}
-			q.offset++
+			q.entries = q.entries[1:]
 			if found, err := x.seekEntry(q); err != nil {
 				return err
 			} else if found {
@@ -244,6 +245,9 @@ func (x *reindexer) addRuns(places []place, at command.Position, r *recordComman
 	t := x.store.topics[r.Topic]
 	x.widen(t, r.Queue)
 	has := uint32(r.Queue) < uint32(t.MaxQueuesEver) && add(x.queue(t, r.Queue))
+	if r.isBatch() { // it is pinned to its queue
+		return places
+	}
 	if !has && t.MaxQueuesEver > 0 {
 		has = add(x.queue(t, t.queueFor(r.Queue, false)))
 	}
@@ -258,27 +262,26 @@ func (x *reindexer) addRuns(places []place, at command.Position, r *recordComman
 	return places
 }
 
-func (q *reindexedQueue) entry() queueindex.Entry { return q.chunk.At(q.offset) }
+func (q *reindexedQueue) entry() *queueindex.Entry { return &q.entries[0] }
 
-// seekEntry moves to the old index's first live entry from the queue's offset on, and reports whether there is one.
+// seekEntry moves to the old index's next live entry, and reports whether there is one.
 func (x *reindexer) seekEntry(q *reindexedQueue) (found bool, err error) {
 	seek := func() bool {
-		for q.offset = max(q.offset, q.chunk.First); q.offset < q.chunk.End; q.offset++ {
-			if q.had(q.offset) {
-				return true
-			}
+		for len(q.entries) > 0 && !q.had(q.entry()) {
+			q.entries = q.entries[1:]
 		}
-		return false
+		return len(q.entries) > 0
 	}
 	if found = seek(); found || !q.indexed {
 		return found, nil
 	}
-	err = x.Found.Scan(chunkKey(q.id, q.offset), chunkKey(q.id, math.MaxInt64), func(key, row []byte) error {
-		q.chunk = queueindex.NewChunk(chunkOffset(key), bytes.Clone(row))
+	err = x.Found.Scan(chunkKey(q.id, q.scannedTo), chunkKey(q.id, math.MaxInt64), func(key, row []byte) error {
+		entries, err := queueindex.DecodeChunk(nil, chunkOffset(key), row)
+		q.entries, q.scannedTo = queueindex.From(entries, q.scannedTo), chunkOffset(key)+1
 		if found = seek(); found {
 			return statedb.ErrStop
 		}
-		return nil
+		return err
 	})
 	return found, err
 }
@@ -317,18 +320,17 @@ func (x *reindexer) enqueue(p place, c logCommand, r *recordCommand) int64 {
 	case p.run == nil:
 	case p.run.exact:
 		offset, _ = p.run.offsets.run(p.run.next, p.run.offsets.Next)
-		p.run.next = offset + 1
+		p.run.next = offset + r.messages()
 	case q.renumbered == nil:
 		q.renumbered = &Renumbering{Topic: q.topic.Name, TopicID: q.id.Topic, Queue: q.id.Index, From: p.run.offsets.Min, To: x.fresh}
 	}
 	if q.renumbered != nil {
 		offset = x.fresh + q.renumbered.Messages
-		q.renumbered.Messages++
+		q.renumbered.Messages += r.messages()
 	}
 	built.skipped = x.store.meta.Skip - (offset - built.Next)
 	built.MostAhead = max(built.MostAhead, r.ProducedAt-r.StoredAt)
-	e := queueindex.Entry{Position: c.at, StoredAt: r.StoredAt, Size: uint32(c.size), TagHash: message.HashTag(r.Tag())}
-	return x.store.enqueue(q.topic, q.id.Index, built, e)
+	return x.store.enqueue(q.topic, q.id.Index, built, r.indexEntry(c.at, c.size))
 }
 
 // finishQueues reserves in each queue the offsets that it may have given out after its last message.

@@ -36,19 +36,19 @@ type Renumbering struct {
 	Messages int64
 }
 
-// lose adds the message at an offset. Neighbours are joined later.
-func (r *Repaired) lose(t *Topic, queue int32, offset int64) {
+// lose adds the messages from one offset up to another. Neighbours are joined later.
+func (r *Repaired) lose(t *Topic, queue int32, from, to int64) {
 	if t.Light() { // its losses count as its parents'
 		return
 	}
 	// A few queues at most take turns in one stretch of the log.
 	for i := len(r.Lost) - 1; i >= max(0, len(r.Lost)-64); i-- {
-		if l := &r.Lost[i]; !l.Scheduled && l.TopicID == t.ID && l.Queue == queue && l.Last+1 == offset {
-			l.Last, l.Messages = offset, l.Messages+1
+		if l := &r.Lost[i]; !l.Scheduled && l.TopicID == t.ID && l.Queue == queue && l.Last+1 == from {
+			l.Last, l.Messages = to-1, l.Messages+to-from
 			return
 		}
 	}
-	r.Lost = append(r.Lost, Loss{Topic: t.Name, TopicID: t.ID, Queue: queue, First: offset, Last: offset, Messages: 1})
+	r.Lost = append(r.Lost, Loss{Topic: t.Name, TopicID: t.ID, Queue: queue, First: from, Last: to - 1, Messages: to - from})
 }
 
 func (r *Repaired) loseScheduled(t *Topic) {

@@ -207,7 +207,7 @@ func (set liveSet) keeps(topic message.TopicID, at command.Position, wasSchedule
 }
 
 func (set liveSet) keepsHit(hit Hit) bool {
-	return set.keeps(hit.Topic, positionOf(hit.Ref), hit.Offset == NoOffset)
+	return set.keeps(hit.Topic, hit.position(), hit.Offset == NoOffset)
 }
 
 // compactRows drops what the state says about the dead records of a rewrite.

@@ -44,12 +44,12 @@ func salvage(e replica.DamagedEntry) (report replica.Salvaged, _ error) {
 				overwrite(p.bytes, fillerType, nil)
 			}
 		case p.guessed && r.decode(p.kind, p.bytes[command.HeaderBytes:]) == nil:
-			lost := lostRecord{reach, QueueID{r.Topic, r.Queue}, r.Options.schedules(), r.Options.Releases, r.Options.LightQueues}
+			lost := lostRecord{reach, QueueID{r.Topic, r.Queue}, r.Options.schedules(), r.Options.Releases, r.Options.LightQueues, int32(r.messages() - 1)}
 			if !overwrite(p.bytes, lostType, lost.encode()) {
 				return report, errors.New("the log after the damaged record is too long to salvage")
 			}
 			if lost.releases == 0 { // or its original is delivered in its place
-				report.Messages++
+				report.Messages += int(r.messages())
 				queues = append(queues, fmt.Sprintf("queue %d of the topic with id %d", r.Queue, r.Topic))
 			}
 		}
@@ -119,7 +119,7 @@ func plausible(kind command.Type, body []byte) bool {
 func (p *piece) inspect() (isMessage bool) {
 	var r recordCommand
 	if r.decode(p.kind, p.bytes[command.HeaderBytes:]) == nil {
-		p.fromKafka = r.Unbounded && p.kind == recordType
+		p.fromKafka = r.Unbounded && p.kind != recordWithOptionsType
 		return true
 	}
 	_, announces := p.producerBatch()
@@ -145,12 +145,13 @@ func dropTornBatches(pieces []piece) {
 			pieces[i].unknown = pieces[i].unknown || pieces[i].fromKafka && i > 0 && pieces[i-1].unknown
 			continue
 		}
-		end, guessed := i+1, false
-		for end < len(pieces) && end-i <= batch.Count && !pieces[end].unknown && pieces[end].kind == recordType {
+		end, messages, guessed := i+1, 0, false
+		for end < len(pieces) && messages < batch.Count && !pieces[end].unknown && (pieces[end].kind == recordType || pieces[end].kind == kafkaBatchType) {
+			messages += messagesIn(pieces[end].kind, nil, batch.Count)
 			guessed = guessed || pieces[end].guessed
 			end++
 		}
-		if batch.Producer != 0 && (guessed || end-i <= batch.Count) {
+		if batch.Producer != 0 && (guessed || messages < batch.Count) {
 			for j := i; j < end; j++ {
 				pieces[j].unknown = true
 			}

@@ -39,6 +39,7 @@ type Store struct {
 	replica       *replica.Replica
 	dir           string
 	recordReaders sync.Pool // of *recordReader
+	opened        openedBatches
 	index         indexSource
 	queueReaders  sync.Pool // of *QueueReader
 	waiters       sync.Pool // of *Waiter
@@ -121,7 +122,7 @@ func (cfg Config) replicaConfig() replica.Config {
 
 func newStore(cfg Config, r *replica.Replica) *Store {
 	s := &Store{replica: r, dir: cfg.Dir, due: newScheduleCursors(), unshrinkable: map[command.Position]bool{}}
-	s.index = &denseIndex{store: s}
+	s.index = &chunkIndex{store: s}
 	s.sizeMeter.tasks = task.NewGroup(context.Background())
 	s.sizeMeter.log = cmp.Or(cfg.Logger, slog.Default())
 	return s
@@ -217,8 +218,11 @@ func (s *Store) Err() error { return s.replica.Err() }
 // Usage measures the volume that the store is on.
 func (s *Store) Usage() disk.Usage { return s.replica.Usage() }
 
-// ShedIdleMappings is [commitlog.Log.ShedIdleMappings].
-func (s *Store) ShedIdleMappings(calls int32) { s.replica.Log().ShedIdleMappings(calls) }
+// ShedIdleMemory lets go of what is kept for readers, if none has used it during a number of calls.
+func (s *Store) ShedIdleMemory(calls int32) {
+	s.replica.Log().ShedIdleMappings(calls)
+	s.opened.shedIfIdle(calls)
+}
 
 // SetSegmentBytes is [commitlog.Log.SetSegmentBytes]. It lasts until a snapshot replaces the log.
 func (s *Store) SetSegmentBytes(bytes int64) { s.replica.Log().SetSegmentBytes(bytes) }

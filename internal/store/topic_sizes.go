@@ -229,7 +229,7 @@ func (s *Store) measureHead(id QueueID, q QueueState, through command.Position) 
 		if m.position > through {
 			return false
 		}
-		head.bytes += int64(m.Bytes)
+		head.bytes += m.diskBytes()
 		return true
 	})
 	head.to = r.Offset()

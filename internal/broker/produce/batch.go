@@ -21,6 +21,9 @@ type Batch struct {
 // Bytes returns how much the batch's messages take.
 func (b *Batch) Bytes() int { return b.records.Bytes() }
 
+// Len returns how many receipts the batch will get.
+func (b *Batch) Len() int { return b.records.Len() }
+
 // Drop adds to the batch the removal of a scheduled message.
 func (b *Batch) Drop(at message.Ref) { b.records.Drop(at) }
 
@@ -39,7 +42,7 @@ func (svc *Service) Submit(batch *Batch, done func([]store.Receipt)) {
 		stored := 0
 		for i := range receipts {
 			if receipts[i].Offset != store.NoOffset && !receipts[i].Repeated {
-				stored++
+				stored += 1 + int(receipts[i].More)
 			}
 		}
 		svc.stats.CountStored(stored)

@@ -2,18 +2,26 @@ package produce
 
 import (
 	"math/rand/v2"
+	"net/netip"
 	"time"
 
 	"github.com/gantrymq/gantry/internal/broker/stats"
 	"github.com/gantrymq/gantry/internal/broker/topics"
 	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/message/kafkabatch"
 	"github.com/gantrymq/gantry/internal/meta"
 	"github.com/gantrymq/gantry/internal/refusal"
 	"github.com/gantrymq/gantry/internal/store"
 )
 
-// MaxProducerBatchBytes bounds what one producer batch takes in the log.
-const MaxProducerBatchBytes = 16 << 20
+const (
+	// maxProducerBatchBytes bounds what one producer batch takes once its records are apart, and in the log.
+	maxProducerBatchBytes = kafkabatch.MaxInflatedBytes
+	// perRecordBytes is about what a record gains when it is stored or read apart from its batch.
+	perRecordBytes = 24
+)
+
+var errBatchTooLarge = refusal.TooLarge.Errorf("the batch would take more than %d bytes once stored", maxProducerBatchBytes)
 
 // producerRandomBits is the number of random low bits in a producer id. The high bits are the second in which
 // it was issued. So no id need be stored, and an id shows its age.
@@ -24,11 +32,11 @@ func (svc *Service) NewProducerID() uint64 {
 	return uint64(svc.now().Unix())<<producerRandomBits | rand.Uint64N(1<<producerRandomBits)
 }
 
-// PrepareProducerBatch copies count messages into a batch, all or none, to take consecutive offsets in the
-// partition. The function next fills in each message in turn. If the sequence names a producer, a duplicate
-// of an earlier batch is not stored again.
+// PrepareProducerBatch copies a Kafka producer's records, which must be inflated, into a batch. All or none will
+// take consecutive offsets in the partition, and the first receipt that the batch gains says which. If they name a
+// producer, a duplicate of earlier records is not stored again.
 func (svc *Service) PrepareProducerBatch(
-	p *topics.Partition, batch *Batch, from *stats.Connection, sequence message.Sequence, count int, next func(*message.Message) error,
+	p *topics.Partition, batch *Batch, from *stats.Connection, origin netip.AddrPort, records *kafkabatch.Batch,
 ) (err error) {
 	svc.catalog.MarkUsedByKafka(*p.Origin, p.Row)
 	if !p.Topic.Writable {
@@ -38,31 +46,29 @@ func (svc *Service) PrepareProducerBatch(
 	if err := svc.checkWritable(p, pinned); err != nil {
 		return err
 	}
+	// A count that is plainly false is left for reading the records to name.
+	if size := records.UnreadBytes(); size+min(records.Count, size)*perRecordBytes > maxProducerBatchBytes {
+		return errBatchTooLarge
+	}
 	if batch.storedAt == 0 {
 		batch.storedAt = svc.now().UnixMilli()
 	}
 	savepoint := batch.records.Savepoint()
-	r := &batch.record
-	if pinned || sequence.Producer != 0 {
+	if pinned || records.Sequence.Producer != 0 {
 		batch.records.BeginProducerBatch(store.ProducerBatch{
-			QueueID: p.ID, Sequence: sequence, Count: count, At: batch.storedAt,
-			Age: svc.producerAge(p, sequence.Producer, batch.storedAt), Pinned: pinned,
+			QueueID: p.ID, Sequence: records.Sequence, Count: records.Count, At: batch.storedAt,
+			Age: svc.producerAge(p, records.Sequence.Producer, batch.storedAt), Pinned: pinned,
 		})
 	}
-	*r = message.Record{Topic: p.ID.Topic, Queue: p.ID.Index, StoredAt: batch.storedAt}
-	for i := 0; i < count && err == nil; i++ {
-		err = next(&r.Message)
-		switch {
-		case err != nil:
-		case len(r.Body) > svc.maxBodyBytes:
-			err = refusal.TooLarge.Errorf("a record's value has %d bytes, and the limit is %d", len(r.Body), svc.maxBodyBytes)
-		case batch.Bytes()-savepoint.Bytes+len(r.Body) > MaxProducerBatchBytes:
-			err = refusal.TooLarge.Errorf("the batch would take more than %d bytes once stored", MaxProducerBatchBytes)
-		default:
-			batch.records.Add(r, &store.DeliveryOptions{})
-		}
+	// A lone record gains nothing from staying in its batch, and a fetch can put many such into one.
+	if pinned && (records.Count > 1 || records.WasCompressed()) {
+		err = batch.records.AddKafkaBatch(p.ID, batch.storedAt, origin, records, svc.checkValue)
+	} else {
+		err = svc.addRecords(p, batch, origin, records)
 	}
-	*r = message.Record{}
+	if err == nil && batch.Bytes()-savepoint.Bytes > maxProducerBatchBytes {
+		err = errBatchTooLarge
+	}
 	if err == nil {
 		err = svc.admitSend(batch.Bytes() - savepoint.Bytes)
 	}
@@ -70,7 +76,31 @@ func (svc *Service) PrepareProducerBatch(
 		batch.records.RollBack(savepoint)
 		return err
 	}
-	from.RecordSend(p.ID.Topic, "", count, batch.storedAt)
+	from.RecordSend(p.ID.Topic, "", records.Count, batch.storedAt)
+	return nil
+}
+
+// addRecords adds each record as a command of its own.
+func (svc *Service) addRecords(p *topics.Partition, batch *Batch, origin netip.AddrPort, records *kafkabatch.Batch) error {
+	r := &batch.record
+	*r = message.Record{Topic: p.ID.Topic, Queue: p.ID.Index, StoredAt: batch.storedAt, Message: message.Message{Origin: origin}}
+	defer func() { *r = message.Record{} }()
+	for range records.Count {
+		if err := records.Next(&r.Message); err != nil {
+			return err
+		}
+		if err := svc.checkValue(&r.Message); err != nil {
+			return err
+		}
+		batch.records.Add(r, &store.DeliveryOptions{})
+	}
+	return nil
+}
+
+func (svc *Service) checkValue(m *message.Message) error {
+	if len(m.Body) > svc.maxBodyBytes {
+		return refusal.TooLarge.Errorf("a record's value has %d bytes, and the limit is %d", len(m.Body), svc.maxBodyBytes)
+	}
 	return nil
 }
 

@@ -2,8 +2,13 @@ package produce_test
 
 import (
 	"errors"
+	"net/netip"
+	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gantrymq/gantry/internal/broker"
 	"github.com/gantrymq/gantry/internal/broker/brokertest"
@@ -11,6 +16,7 @@ import (
 	"github.com/gantrymq/gantry/internal/broker/topics"
 	"github.com/gantrymq/gantry/internal/catalog/plan"
 	"github.com/gantrymq/gantry/internal/message"
+	"github.com/gantrymq/gantry/internal/message/kafkabatch/batchtest"
 	"github.com/gantrymq/gantry/internal/meta"
 	"github.com/gantrymq/gantry/internal/refusal"
 	"github.com/gantrymq/gantry/internal/store"
@@ -20,12 +26,9 @@ import (
 // storeProducerBatch returns the first receipt of a batch, with any refusal in it.
 func storeProducerBatch(b *brokertest.Broker, p *topics.Partition, sequence message.Sequence, texts ...string) broker.Receipt {
 	var batch produce.Batch
-	err := b.Leader.Produce.PrepareProducerBatch(p, &batch, nil, sequence, len(texts), func(m *message.Message) error {
-		*m = brokertest.Message(texts[0])
-		texts = texts[1:]
-		return nil
-	})
-	if err != nil {
+	records := batchtest.Received(batchtest.Encode(batchtest.Plain, batchtest.WithBodies(texts...)))
+	records.Sequence = sequence
+	if err := b.Leader.Produce.PrepareProducerBatch(p, &batch, nil, netip.AddrPort{}, records); err != nil {
 		return broker.Receipt{Err: err}
 	}
 	return b.Leader.Produce.Store(&batch)[0]
@@ -82,27 +85,28 @@ func TestAProducerThatMayHaveBeenForgottenCanStartAnywhere(t *testing.T) {
 }
 
 func TestARefusedProducerBatchLeavesTheRestOfItsBatch(t *testing.T) {
-	errCorrupt := errors.New("the record is corrupt")
-	large := make([]byte, 4<<20+1)
+	large := strings.Repeat("x", 4<<20+1)
+	cutShort := func(b *kmsg.RecordBatch) { b.Records = b.Records[:len(b.Records)-1] }
 	cases := []struct {
-		name string
-		next func(*message.Message) error
-		want string
+		name    string
+		encoded []byte
+		want    string
 	}{
-		{"a record that cannot be decoded", func(*message.Message) error { return errCorrupt }, "corrupt"},
-		{"a large record", func(m *message.Message) error { m.Body = large; return nil }, "a record's value has"},
-		{"a large batch", func(m *message.Message) error { m.Body = large[1:]; return nil }, "once stored"},
+		{"a record that cannot be decoded", batchtest.Encode(batchtest.Plain, batchtest.WithBodies("a", "b"), cutShort), "malformed"},
+		{"a large record", batchtest.Encode(batchtest.Plain, batchtest.WithBodies("a", large)), "a record's value has"},
+		{"a large record that is alone", batchtest.Encode(batchtest.Plain, batchtest.WithBodies(large)), "a record's value has"},
+		{"a large batch", batchtest.Encode(batchtest.Plain, batchtest.WithBodies(slices.Repeat([]string{large[1:]}, 4)...)), "once stored"},
 	}
 	brokertest.Run(t, func(t *testing.T, b *brokertest.Broker) {
 		b.CreateTopic("orders", 1)
 		var batch produce.Batch
 		for _, c := range cases {
 			testkit.Must(t, b.Leader.Produce.Prepare(&batch, meta.Origin{}, produce.Destination{Topic: "orders"}, bodies("kept")))
-			err := b.Leader.Produce.PrepareProducerBatch(b.Partition("orders", 0), &batch, nil, message.Sequence{}, 5, c.next)
+			err := b.Leader.Produce.PrepareProducerBatch(b.Partition("orders", 0), &batch, nil, netip.AddrPort{}, batchtest.Received(c.encoded))
 			testkit.WantError(t, err, c.want)
 			brokertest.Want(t, "receipts after "+c.name, len(b.Leader.Produce.Store(&batch)), 1)
 		}
-		brokertest.Want(t, "stored", b.Bodies(orders), "kept kept kept")
+		brokertest.Want(t, "stored", b.Bodies(orders), "kept kept kept kept")
 	})
 }
 

@@ -37,5 +37,5 @@ func (rd *Reader) MessageIn(queue topics.QueueName, offset int64) (*store.Stored
 	case t.Light():
 		return rd.store.LoadRef(m.Ref)
 	}
-	return rd.store.Load(store.Hit{QueueID: id, Offset: offset, Ref: m.Ref})
+	return rd.store.Load(m.Hit(t.ID))
 }

@@ -32,17 +32,17 @@ func ReadSizeOf(selected []store.MessageInfo) ReadSize {
 	size := ReadSize{Messages: len(selected)}
 	for i := range selected {
 		size.StoredBytes += int(selected[i].Bytes)
-		size.ReadingBytes = max(size.ReadingBytes, readingBytes(selected[i].Bytes))
+		size.ReadingBytes = max(size.ReadingBytes, readingBytes(selected[i].ReadBytes()))
 	}
 	return size
 }
 
 // readingBytes returns the memory that is allocated to read a record of a size.
-func readingBytes(size uint32) int {
+func readingBytes(size int) int {
 	if size <= largeRecordBytes {
 		return 0
 	}
-	return int(size + size/4)
+	return size + size/4
 }
 
 // ReadForClient calls [store.QueueReader.ReadSelected] once one of the read buffers is free. The function

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -14,24 +15,55 @@ import (
 // partitionReadMessages is how many messages of a partition are selected before any is read.
 const partitionReadMessages = 512
 
-// ReadPartition visits messages from an offset on, each valid during its call, until visit returns false or
-// they add up to about maxBytes in the log. It returns the partition's range of offsets.
-//
-// Before it reads a large record it passes mayRead the memory that this takes, and stops there if the answer
-// is false.
-func (rd *Reader) ReadPartition(
-	p *topics.Partition, offset int64, maxBytes int, mayRead func(bytes int) bool, visit func(offset int64, r *message.Record) bool,
-) (store.QueueState, error) {
+// A PartitionRead says how much of a partition to read, and takes what is read. Whatever it is given is valid
+// during the call, and an answer of false ends the read.
+type PartitionRead struct {
+	// MaxBytes is about how much to read. No batch that exceeds it is read, unless it comes first and AtLeastOne is set.
+	MaxBytes   int
+	AtLeastOne bool
+	// MayRead is asked, before a large record or batch is read, for the memory that this takes.
+	MayRead func(bytes int) bool
+	Record  func(offset int64, r *message.Record) bool
+	// Batch, unless nil, gets each stored batch that can be read whole, as its Kafka producer sent it.
+	Batch func(offset int64, encoded []byte) bool
+}
+
+// ReadPartition reads messages from an offset on, and returns the partition's range of offsets.
+func (rd *Reader) ReadPartition(p *topics.Partition, offset int64, read PartitionRead) (store.QueueState, error) {
 	var fetched store.Counts
-	_, q, err := rd.readPartition(p, offset, maxBytes, &fetched, mayRead, visit)
+	_, q, err := rd.readPartition(p, offset, read, &fetched)
 	rd.stats.CountFetched("", p.Topic.Name, p.ID.Topic, fetched)
 	return q, err
 }
 
-// readPartition adds what it visits to fetched, and also returns the offset to continue from.
-func (rd *Reader) readPartition(
-	p *topics.Partition, offset int64, maxBytes int, fetched *store.Counts, mayRead func(int) bool, visit func(int64, *message.Record) bool,
-) (next int64, q store.QueueState, _ error) {
+// selectFrom selects the next messages and batches, and reports whether there may be room for more.
+func (read *PartitionRead) selectFrom(reader *store.QueueReader) (more bool, _ error) {
+	for range partitionReadMessages {
+		if read.MaxBytes <= 0 {
+			return false, nil
+		}
+		ahead, err := reader.Peek(1)
+		if len(ahead) == 0 {
+			return false, err
+		}
+		bytes, toRead, take := int(ahead[0].Bytes), ahead[0].ReadBytes(), func() { reader.Take() }
+		if batchBytes := reader.BatchAhead(); batchBytes > 0 && read.Batch != nil {
+			if batchBytes > read.MaxBytes && !read.AtLeastOne {
+				return false, nil
+			}
+			bytes, toRead, take = batchBytes, batchBytes, reader.TakeBatch
+		}
+		if memory := readingBytes(toRead); memory > 0 && !read.MayRead(memory) {
+			return false, nil
+		}
+		take()
+		read.MaxBytes, read.AtLeastOne = read.MaxBytes-bytes, false
+	}
+	return true, nil
+}
+
+// readPartition adds what it reads to fetched, and also returns the offset to continue from.
+func (rd *Reader) readPartition(p *topics.Partition, offset int64, read PartitionRead, fetched *store.Counts) (next int64, q store.QueueState, _ error) {
 	rd.catalog.MarkUsedByKafka(*p.Origin, p.Row)
 	if !p.Topic.Readable {
 		return offset, q, topics.NotReadable(p.Topic)
@@ -44,27 +76,20 @@ func (rd *Reader) readPartition(
 		return offset, q, err
 	}
 	defer reader.Close()
-	for more := true; more && err == nil && maxBytes > 0; {
-		var ahead []store.MessageInfo
-		ahead, err = reader.Peek(partitionReadMessages)
-		more = len(ahead) > 0
-		for i := 0; i < len(ahead) && maxBytes > 0; i++ {
-			if bytes := readingBytes(ahead[i].Bytes); bytes > 0 && !mayRead(bytes) {
-				maxBytes = 0
-				break
+	for more := true; more && err == nil; {
+		more, err = read.selectFrom(reader)
+		err = cmp.Or(rd.ReadForClient(reader, func(m *store.MessageInfo, r *message.Record) (taken bool) {
+			if m.WholeBatch() > 0 {
+				taken = read.Batch(m.Offset, r.Body)
+			} else {
+				taken = read.Record(m.Offset, r)
 			}
-			maxBytes -= int(ahead[i].Bytes)
-			reader.Take()
-		}
-		if more {
-			err = rd.ReadForClient(reader, func(m *store.MessageInfo, r *message.Record) bool {
-				more = visit(m.Offset, r)
-				if more {
-					fetched.Add(store.Counts{Messages: 1, Bytes: int64(m.Bytes)})
-				}
-				return more
-			})
-		}
+			if taken {
+				fetched.Add(store.Counts{Messages: max(1, m.WholeBatch()), Bytes: int64(m.Bytes)})
+			}
+			more = more && taken
+			return taken
+		}), err)
 	}
 	next, q = reader.Offset(), reader.State()
 	switch {
@@ -151,14 +176,14 @@ func (rd *Reader) OffsetForTimestamp(ctx context.Context, p *topics.Partition, m
 		return -1, -1, err
 	}
 	next, err := rd.store.OffsetAtTime(p.ID, millis-q.MostAhead)
-	anySize := func(int) bool { return true }
+	search := PartitionRead{MaxBytes: math.MaxInt, MayRead: func(int) bool { return true }, Record: func(at int64, r *message.Record) bool {
+		if r.ProducedAt >= millis {
+			offset, producedAt = at, r.ProducedAt
+		}
+		return offset < 0 && ctx.Err() == nil
+	}}
 	for offset = -1; err == nil && offset < 0 && next < q.Next; {
-		next, q, err = rd.readPartition(p, next, math.MaxInt, new(store.Counts), anySize, func(at int64, r *message.Record) bool {
-			if r.ProducedAt >= millis {
-				offset, producedAt = at, r.ProducedAt
-			}
-			return offset < 0 && ctx.Err() == nil
-		})
+		next, q, err = rd.readPartition(p, next, search, new(store.Counts))
 		if errors.Is(err, topics.ErrOutOfRange) { // the offset has just expired
 			q, err = p.Bounds()
 			next = q.Min

@@ -45,23 +45,23 @@ func TestReadingAPartition(t *testing.T) {
 		for _, c := range cases {
 			got := ""
 			mayRead := func(int) bool { return c.hasMemory }
-			state, err := b.Query.ReadPartition(p, c.offset, c.maxBytes, mayRead, func(offset int64, r *message.Record) bool {
+			state, err := b.Query.ReadPartition(p, c.offset, query.PartitionRead{MaxBytes: c.maxBytes, MayRead: mayRead, Record: func(offset int64, r *message.Record) bool {
 				brokertest.Want(t, c.name+": offset", offset, c.offset+int64(len(got)))
 				got += string(r.Body[:1])
 				return len(got) != c.limit
-			})
+			}})
 			if got != c.want || !errors.Is(err, c.wantErr) || state.Min != 1 || state.Next != 5 {
 				t.Errorf("%s: got %q, %v and %+v; want %q and %v", c.name, got, err, state, c.want, c.wantErr)
 			}
 		}
 
 		b.Leader.Close()
-		if _, err := b.Query.ReadPartition(p, 6, plenty, nil, nil); !errors.Is(err, refusal.ErrNotLeader) {
+		if _, err := b.Query.ReadPartition(p, 6, query.PartitionRead{MaxBytes: plenty}); !errors.Is(err, refusal.ErrNotLeader) {
 			t.Errorf("a deposed leader answered a read past the end with %v", err)
 		}
 		b.ReplaceLeader()
 		b.ChangeTopic(plan.TopicChange{Name: "orders", Perm: new(meta.PermWrite)})
-		_, err = b.Query.ReadPartition(b.Partition("orders", 0), 1, plenty, nil, nil)
+		_, err = b.Query.ReadPartition(b.Partition("orders", 0), 1, query.PartitionRead{MaxBytes: plenty})
 		brokertest.WantRefusal(t, "a write-only topic", err, refusal.NoPermission)
 	})
 }

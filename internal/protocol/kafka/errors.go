@@ -11,7 +11,7 @@ import (
 	"github.com/gantrymq/gantry/internal/catalog"
 	"github.com/gantrymq/gantry/internal/dataplane"
 	"github.com/gantrymq/gantry/internal/disk"
-	"github.com/gantrymq/gantry/internal/protocol/kafka/records"
+	"github.com/gantrymq/gantry/internal/message/kafkabatch"
 	"github.com/gantrymq/gantry/internal/refusal"
 )
 
@@ -39,11 +39,11 @@ var sentinelCodes = []struct {
 	{topics.ErrQueueSealed, kerr.NotLeaderForPartition},
 	{topics.ErrOutOfOrder, kerr.OutOfOrderSequenceNumber},
 	{topics.ErrStaleEpoch, kerr.InvalidProducerEpoch},
-	{records.ErrCorrupt, kerr.CorruptMessage},
-	{records.ErrInvalid, kerr.InvalidRecord},
-	{records.ErrTooLarge, kerr.MessageTooLarge},
-	{records.ErrCodec, kerr.UnsupportedCompressionType},
-	{records.ErrTransactional, kerr.InvalidRecord},
+	{kafkabatch.ErrCorrupt, kerr.CorruptMessage},
+	{kafkabatch.ErrInvalid, kerr.InvalidRecord},
+	{kafkabatch.ErrTooLarge, kerr.MessageTooLarge},
+	{kafkabatch.ErrCodec, kerr.UnsupportedCompressionType},
+	{kafkabatch.ErrTransactional, kerr.InvalidRecord},
 }
 
 var refusalCodes = map[refusal.Reason]*kerr.Error{

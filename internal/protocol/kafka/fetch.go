@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gantrymq/gantry/internal/broker"
+	"github.com/gantrymq/gantry/internal/broker/query"
 	"github.com/gantrymq/gantry/internal/broker/topics"
 	"github.com/gantrymq/gantry/internal/dataplane"
 	"github.com/gantrymq/gantry/internal/message"
@@ -16,7 +17,9 @@ import (
 const (
 	maxFetchWait      = 30 * time.Second
 	maxThrottleMillis = 500     // the fetch wait that clients ask for by default
-	maxFetchBytes     = 2 << 20 // but the first message always fits
+	maxFetchBytes     = 2 << 20 // but the first message or batch always fits
+	// A client that asks in an earlier version may not know zstd, so it gets every record uncompressed.
+	storedBatchesVersion = 10
 )
 
 func (s *session) fetch(req *kmsg.FetchRequest, resp *kmsg.FetchResponse) error {
@@ -57,14 +60,15 @@ func (s *session) fetch(req *kmsg.FetchRequest, resp *kmsg.FetchResponse) error 
 
 // A fetchRequest is the partitions of a request that can be read here, and where their answers go.
 type fetchRequest struct {
-	fetch   dataplane.Fetch
-	limits  []int
-	answers []*kmsg.FetchResponseTopicPartition
-	refused bool // another partition was refused, which the client should hear of at once
+	fetch              dataplane.Fetch
+	limits             []int
+	answers            []*kmsg.FetchResponseTopicPartition
+	takesStoredBatches bool
+	refused            bool // another partition was refused, which the client should hear of at once
 }
 
 func (s *session) openFetch(req *kmsg.FetchRequest, resp *kmsg.FetchResponse) (f fetchRequest) {
-	f.fetch = s.data.NewFetch(&s.caller)
+	f.fetch, f.takesStoredBatches = s.data.NewFetch(&s.caller), req.Version >= storedBatchesVersion
 	seen := map[topics.QueueName]bool{}
 	resp.Topics = make([]kmsg.FetchResponseTopic, len(req.Topics))
 	for i, t := range req.Topics {
@@ -121,7 +125,7 @@ func (f *fetchRequest) read(ctx context.Context, w *fetchMemory, roomBytes int) 
 	return nil
 }
 
-// readBatch adds as many of the i-th partition's records as fit in roomBytes. A response's first message is added
+// readBatch adds as many of the i-th partition's records as fit in roomBytes. A response's first message or batch is added
 // whatever its size, or its reader would never get past it.
 func (f *fetchRequest) readBatch(i int, w *fetchMemory, roomBytes int) (q broker.QueueState, full bool, err error) {
 	if w.neededBytes > 0 {
@@ -131,18 +135,28 @@ func (f *fetchRequest) readBatch(i int, w *fetchMemory, roomBytes int) (q broker
 	}
 	w.Begin()
 	defer w.End()
-	start := len(w.B)
-	q, err = f.fetch.Read(i, roomBytes, w.mayRead, func(offset int64, r *message.Record) bool {
-		if r.Codec != message.Uncompressed && !w.decompress(r) {
-			full = true
-			return false
-		}
-		size := w.SizeWith(offset, &r.Message)
-		full = len(w.B) > 0 && size > roomBytes || !w.Reaches(offset) || !w.grow(start+size)
-		if !full {
+	end := len(w.B) + roomBytes
+	// fits makes room for the response to grow to a size.
+	fits := func(size int) bool {
+		full = len(w.B) > 0 && size > end || !w.grow(size)
+		return !full
+	}
+	read := query.PartitionRead{MaxBytes: roomBytes, AtLeastOne: len(w.B) == 0, MayRead: w.mayRead}
+	read.Record = func(offset int64, r *message.Record) bool {
+		full = r.Codec != message.Uncompressed && !w.decompress(r) || !w.Reaches(offset)
+		if !full && fits(w.SizeWith(offset, &r.Message)) {
 			w.Add(offset, &r.Message)
 		}
 		return !full
-	})
+	}
+	if f.takesStoredBatches {
+		read.Batch = func(offset int64, encoded []byte) bool {
+			if fits(len(w.B) + len(encoded)) {
+				w.AppendStored(offset, encoded)
+			}
+			return !full
+		}
+	}
+	q, err = f.fetch.Read(i, read)
 	return q, full, err
 }

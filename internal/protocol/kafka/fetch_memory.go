@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/gantrymq/gantry/internal/message"
-	"github.com/gantrymq/gantry/internal/protocol/kafka/records"
+	"github.com/gantrymq/gantry/internal/message/kafkabatch"
 	"github.com/gantrymq/gantry/internal/transport/conns"
 )
 
@@ -34,7 +34,7 @@ var (
 // replies. It never waits while it holds any: a response that has records goes out with those,
 // and one that has none starts again after [fetchMemory.awaitMemory].
 type fetchMemory struct {
-	records.Writer
+	kafkabatch.Writer
 	account       *conns.Account
 	decompressing chan struct{} // a token for each body that the server is decompressing
 	// likelyBytes is the size of the last response, which spares a busy consumer the smaller buffers.

@@ -9,10 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gantrymq/gantry/internal/broker"
-	"github.com/gantrymq/gantry/internal/broker/produce"
 	"github.com/gantrymq/gantry/internal/dataplane"
-	"github.com/gantrymq/gantry/internal/message"
-	"github.com/gantrymq/gantry/internal/protocol/kafka/records"
+	"github.com/gantrymq/gantry/internal/message/kafkabatch"
 	"github.com/gantrymq/gantry/internal/refusal"
 )
 
@@ -43,7 +41,7 @@ type topicResults struct {
 type partitionResult struct {
 	writer  dataplane.PartitionWriter
 	number  int32
-	records int
+	receipt int // which of its appendBatch's receipts is that of its first record
 	offset  int64
 	err     error
 }
@@ -74,7 +72,7 @@ func (s *session) produce(h header, in *stream) error {
 	p.acks = in.int16()
 	in.int32() // the timeout, which is the client's to keep
 	if transaction != "" {
-		p.requestErr = records.ErrTransactional
+		p.requestErr = kafkabatch.ErrTransactional
 	} else if p.acks < -1 || p.acks > 1 {
 		p.requestErr = codedError{kerr.InvalidRequiredAcks, fmt.Errorf("acks must be -1, 0 or 1, not %d", p.acks)}
 	}
@@ -128,7 +126,7 @@ func (p *produceDecoder) readPartition(topic string, r *partitionResult) (err er
 	if p.requestErr != nil {
 		err = p.requestErr
 	} else if limit := p.DataPlane.MaxBodyBytes() + batchSlackBytes; size > limit {
-		err = fmt.Errorf("%w: it has %d bytes, and the limit is %d", records.ErrTooLarge, size, limit)
+		err = fmt.Errorf("%w: it has %d bytes, and the limit is %d", kafkabatch.ErrTooLarge, size, limit)
 	}
 	if err != nil {
 		p.in.skip(size)
@@ -158,30 +156,26 @@ func (p *produceDecoder) add(r *partitionResult, encoded []byte) error {
 	if p.in.err != nil {
 		return p.in.err
 	}
-	batch, err := records.Read(encoded)
+	batch, err := kafkabatch.Read(encoded)
 	if err != nil {
 		return err
 	}
 	if batch.Compressed() {
 		p.inflating <- struct{}{}
-		inflater := p.inflaters.Get().(*records.Inflater)
+		inflater := p.inflaters.Get().(*kafkabatch.Inflater)
 		defer func() {
 			p.inflaters.Put(inflater)
 			<-p.inflating
 		}()
-		if err := inflater.Inflate(&batch, produce.MaxProducerBatchBytes); err != nil {
+		if err := inflater.Inflate(&batch); err != nil {
 			return err
 		}
 	}
 	if p.open == nil {
 		p.open = appendBatches.Get().(*appendBatch)
 	}
-	r.records = batch.Count
-	err = r.writer.Append(&p.open.Batch, batch.Sequence, batch.Count, func(m *message.Message) error {
-		m.Origin = p.peer
-		return batch.Next(m)
-	})
-	if err != nil {
+	r.receipt = p.open.Len()
+	if err := r.writer.Append(&p.open.Batch, p.peer, &batch); err != nil {
 		return err
 	}
 	// A large batch is submitted while its memory is still claimed, since submitting may have to wait.
@@ -202,11 +196,10 @@ func (p *produceDecoder) submit() {
 	appends.Add(1)
 	p.data.Submit(&sent.Batch, func(receipts []broker.Receipt) {
 		for _, r := range sent.results {
-			r.err = receipts[0].Err
+			r.err = receipts[r.receipt].Err
 			if r.err == nil {
-				r.offset = r.writer.BaseOffset(receipts[0])
+				r.offset = r.writer.BaseOffset(receipts[r.receipt])
 			}
-			receipts = receipts[r.records:]
 		}
 		clear(sent.results)
 		sent.results = sent.results[:0]

@@ -18,8 +18,8 @@ import (
 	"github.com/gantrymq/gantry/internal/catalog"
 	"github.com/gantrymq/gantry/internal/cluster"
 	"github.com/gantrymq/gantry/internal/dataplane"
+	"github.com/gantrymq/gantry/internal/message/kafkabatch"
 	"github.com/gantrymq/gantry/internal/meta"
-	"github.com/gantrymq/gantry/internal/protocol/kafka/records"
 	"github.com/gantrymq/gantry/internal/transport/conns"
 )
 
@@ -70,7 +70,7 @@ type Server struct {
 	inflating     chan struct{} // a token for each produced batch that is held inflated
 	decompressing chan struct{} // a token for each compressed body that a fetch is decompressing
 	warnings      *conns.Warner
-	// inflaters holds *records.Inflater. It is not process-wide, because a zstd decoder has a
+	// inflaters holds *kafkabatch.Inflater. It is not process-wide, because a zstd decoder has a
 	// channel, and one made in a synctest bubble must not be used outside it.
 	inflaters sync.Pool
 
@@ -85,7 +85,7 @@ func NewServer(cfg Config) *Server {
 		inflating: make(chan struct{}, maxInflating), conns: conns.NewSet(cfg.Limits.Connections), warnings: conns.NewWarner(cfg.Logger),
 		decompressing: make(chan struct{}, max(runtime.GOMAXPROCS(0), maxInflating)),
 	}
-	s.inflaters.New = func() any { return new(records.Inflater) }
+	s.inflaters.New = func() any { return new(kafkabatch.Inflater) }
 	return s
 }
 

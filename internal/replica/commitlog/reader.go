@@ -33,6 +33,9 @@ type Reader struct {
 // are resident and the page faults would cost more than the calls.
 const nearBytes = 128 << 10
 
+// keptWindowBytes has room for the 1 MiB batches of Kafka's producers.
+const keptWindowBytes = 3 << 19
+
 // NewReader returns a reader of the log.
 func (l *Log) NewReader() *Reader { return &Reader{log: l} }
 
@@ -45,7 +48,7 @@ func (r *Reader) Close() {
 		r.log.closeView(r.view)
 	}
 	window := r.window[:0]
-	if cap(window) > 1<<20 {
+	if cap(window) > keptWindowBytes {
 		window = nil
 	}
 	*r = Reader{log: r.log, window: window}
@@ -66,6 +69,12 @@ func (r *Reader) Read(at command.Position, n int, ahead command.Position) ([]byt
 		return nil, r.Corruption(at, fmt.Sprintf("%d bytes from here run past the entry", n))
 	}
 	return r.fetch(r.payloadAt+int64(at-r.from), int64(n), aheadBytes)
+}
+
+// EntryStart returns where the entry that holds a position starts, or the part of it that a rewrite has kept.
+func (r *Reader) EntryStart(at command.Position) (command.Position, error) {
+	err := r.locate(at, 0)
+	return r.from, err
 }
 
 // Prefetch asks for the bytes at a position to be brought into memory, without waiting.

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"encoding/binary"
-	"hash/crc32"
 	"io"
 	"net"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gantrymq/gantry/internal/message/kafkabatch/batchtest"
 	"github.com/gantrymq/gantry/internal/transport"
 )
 
@@ -23,7 +23,7 @@ func (s *Server) Kafka(options ...kgo.Opt) *kgo.Client {
 	}
 	c, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(s.KafkaAddr), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(50 * time.Millisecond),
-		kgo.DisableClientMetrics(),
+		kgo.DisableClientMetrics(), kgo.WithDecompressor(batchtest.Decompressor{}),
 	}, options...)...)
 	Must(s.T, err)
 	s.Closers = append(s.Closers, c.Close)
@@ -124,20 +124,7 @@ func ExchangeKafka(conn net.Conn, req kmsg.Request, resp kmsg.Response) error {
 
 // BatchOf encodes values as a batch from no producer, after any edits.
 func BatchOf(values []string, edits ...func(*kmsg.RecordBatch)) []byte {
-	b := kmsg.RecordBatch{
-		Magic: 2, NumRecords: int32(len(values)), LastOffsetDelta: int32(len(values) - 1), ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
-	}
-	for i, value := range values {
-		r := kmsg.Record{OffsetDelta: int32(i), Value: []byte(value)}
-		r.Length = int32(len(r.AppendTo(nil)) - 1)
-		b.Records = r.AppendTo(b.Records)
-	}
-	for _, edit := range edits {
-		edit(&b)
-	}
-	b.Length = int32(49 + len(b.Records))
-	b.CRC = int32(crc32.Checksum(b.AppendTo(nil)[21:], crc32.MakeTable(crc32.Castagnoli)))
-	return b.AppendTo(nil)
+	return batchtest.Encode(batchtest.Plain, batchtest.WithBodies(values...), edits...)
 }
 
 // ProduceRequest builds a request that sends batches to partition 0, with acks=all.

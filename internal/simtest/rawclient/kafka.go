@@ -2,9 +2,11 @@ package rawclient
 
 import (
 	"encoding/binary"
-	"hash/crc32"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gantrymq/gantry/internal/message/kafkabatch/batchtest"
 )
 
 // Kafka is a client of a node's Kafka port. Its requests must have versions that are not flexible.
@@ -38,23 +40,20 @@ func CallKafka[Response kmsg.Response](c *Kafka, request kmsg.Request) (response
 // NoProducer is the id of a producer that is not idempotent.
 const NoProducer = -1
 
-// A record batch has its length before lengthEnd, and then its checksum before checksumEnd.
-const lengthEnd, checksumEnd = 12, 21
+// lengthEnd is where the part of a record batch starts that its length counts.
+const lengthEnd = 12
 
-// Produce builds the request that sends one batch.
-func Produce(topic string, partition int, producer int64, sequence int32, ids []string) *kmsg.ProduceRequest {
-	b := kmsg.RecordBatch{Magic: 2, NumRecords: int32(len(ids)), LastOffsetDelta: int32(len(ids) - 1), ProducerID: producer, FirstSequence: sequence}
-	if producer == NoProducer {
-		b.ProducerEpoch, b.FirstSequence = -1, -1
+// Produce builds the request that sends one batch, with one of the codecs of [batchtest].
+func Produce(topic string, partition, codec int, producer int64, sequence int32, ids []string) *kmsg.ProduceRequest {
+	var bodies []string
+	for _, id := range ids {
+		bodies = append(bodies, Body(id))
 	}
-	for i, id := range ids {
-		r := kmsg.Record{OffsetDelta: int32(i), Value: []byte(Body(id))}
-		r.Length = int32(len(r.AppendTo(nil)) - 1)
-		b.Records = r.AppendTo(b.Records)
-	}
-	encoded := b.AppendTo(nil)
-	binary.BigEndian.PutUint32(encoded[lengthEnd-4:], uint32(len(encoded)-lengthEnd))
-	binary.BigEndian.PutUint32(encoded[checksumEnd-4:], crc32.Checksum(encoded[checksumEnd:], crc32.MakeTable(crc32.Castagnoli)))
+	encoded := batchtest.Encode(codec, batchtest.WithBodies(bodies...), func(b *kmsg.RecordBatch) {
+		if producer != NoProducer {
+			b.ProducerID, b.ProducerEpoch, b.FirstSequence = producer, 0, sequence
+		}
+	})
 	return &kmsg.ProduceRequest{Version: 8, Acks: -1, Topics: []kmsg.ProduceRequestTopic{{
 		Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: int32(partition), Records: encoded}},
 	}}}
@@ -68,7 +67,11 @@ func Fetched(batches []byte) (records []Record) {
 			return append(records, recordOf(-1, batches))
 		}
 		batches = batches[lengthEnd+b.Length:]
-		for rest := b.Records; len(rest) > 0; {
+		rest, err := batchtest.Decompressor{}.Decompress(b.Records, kgo.CompressionCodecType(b.Attributes))
+		if err != nil {
+			return append(records, recordOf(-1, b.Records))
+		}
+		for len(rest) > 0 {
 			var r kmsg.Record
 			if r.ReadFrom(rest) != nil {
 				return append(records, recordOf(-1, rest))

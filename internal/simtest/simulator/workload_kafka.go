@@ -9,13 +9,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/gantrymq/gantry/internal/message/kafkabatch/batchtest"
 	"github.com/gantrymq/gantry/internal/simtest/history"
 	"github.com/gantrymq/gantry/internal/simtest/rawclient"
 )
 
 func init() { workloads = append(workloads, workload{"kafka", 50, setUpKafka}) }
 
-// setUpKafka runs an idempotent producer, a plain one and a consumer on one partition.
+// setUpKafka runs an idempotent producer, a plain one and a consumer on one partition. Their batches are stored
+// whole, and the last check reads each message of them through RocketMQ's protocol.
 func setUpKafka(r *round, draw *rand.Rand) error {
 	broker := pick(draw, r.shape.brokers()...)
 	queues, err := r.createLedger(broker, "events", 1)
@@ -75,7 +77,7 @@ func (p *kafkaProducer) newBatch(draw *rand.Rand) kafkaBatch {
 		b.ids = append(b.ids, fmt.Sprint(p.name, "-", p.sent))
 		p.sent++
 	}
-	b.request = rawclient.Produce(p.queue.Topic, p.queue.Index, p.id, int32(b.first), b.ids)
+	b.request = rawclient.Produce(p.queue.Topic, p.queue.Index, pick(draw, batchtest.Plain, batchtest.Snappy), p.id, int32(b.first), b.ids)
 	return b
 }
 

@@ -62,6 +62,7 @@ func startLedger(t *testing.T, trimmed bool) *ledger {
 	l.PutTopic("orders", 2)
 	l.PutTopic("payments", 1)
 	l.PutTopic("blobs", 1)
+	l.CreatePartitioned("batches", 1)
 	if trimmed {
 		fillMiB(l.Server, "bulk", 2)
 		l.DeleteTopic("bulk")
@@ -90,6 +91,12 @@ func (l *ledger) send(q queueName, bodies []string) {
 }
 
 func (l *ledger) write(each int) {
+	for range each / 10 {
+		q := queueName{"batches", 0}
+		bodies := fixedBodies(fmt.Sprint(q, len(l.acked[q])), 3)
+		Want(l.T, "the offset", int(l.ProduceRaw(q.topic, BatchOf(bodies))[0].BaseOffset), len(l.acked[q]))
+		l.acked[q] = append(l.acked[q], bodies...)
+	}
 	for _, q := range []queueName{{"orders", 0}, {"payments", 0}, {"orders", 1}} {
 		l.send(q, fixedBodies(fmt.Sprint(q, len(l.acked[q])), each))
 	}

@@ -128,6 +128,7 @@ func logDamage(l *ledger) map[string]func() {
 	return map[string]func(){
 		"a flip in an old message": func() { flipIn(l.Node, orders[3]) },
 		"a flip in the last write": func() { flipIn(l.Node, orders[310]) },
+		"a flip in a batch":        func() { flipIn(l.Node, l.acked[queueName{"batches", 0}][4]) },
 		"the log cut short":        func() { Must(t, l.Disk.Truncate(l.Locate(orders[305]))) },
 		"the first segment gone":   func() { path, _ := l.Locate(orders[0]); Must(t, l.Disk.Remove(path)) },
 		"a middle segment gone":    func() { Must(t, l.Disk.Remove(segments[len(segments)-2])) },
@@ -144,9 +145,10 @@ func TestRepairNamesExactlyWhatIsLost(t *testing.T) {
 		lost := map[string]string{
 			"a flip in an old message": "[orders: the message at offset 3 of queue 1]",
 			"a flip in the last write": "[orders: the message at offset 310 of queue 1]",
+			"a flip in a batch":        "[batches: 3 messages at offsets 3 to 5 of queue 0]",
 			"the log cut short":        "[orders: 15 messages at offsets 305 to 319 of queue 1]",
 			"the first segment gone":   "orders: 150 messages at offsets 0 to 149 of queue 1 payments: 150 messages at offsets 0 to 149 of queue 0 reminders: 1 message waiting",
-			"a middle segment gone":    "[blobs: the message at offset 1 of queue 0 orders: 150 messages at offsets 150 to 299 of queue 0",
+			"a middle segment gone":    "blobs: the message at offset 1 of queue 0 orders: 150 messages at offsets 150 to 299 of queue 0",
 			"the last segment gone":    "payments: 20 messages at offsets 300 to 319 of queue 0]",
 		}
 		for name, damage := range logDamage(l) {

@@ -1,4 +1,4 @@
-package records
+package kafkabatch
 
 import (
 	"bytes"
@@ -26,8 +26,14 @@ const (
 // window, which the decoder would otherwise allocate.
 const maxZstdWindowBytes = 8 << 20
 
+// MaxInflatedBytes bounds the records of a batch once they are decompressed.
+const MaxInflatedBytes = 16 << 20
+
 // Compressed reports whether the batch has to be inflated before its records are read.
 func (b *Batch) Compressed() bool { return b.codec != plain }
+
+// WasCompressed reports whether the producer compressed the batch.
+func (b *Batch) WasCompressed() bool { return be.Uint16(b.encoded[attributesAt:])&codecBits != plain }
 
 // An Inflater keeps its decoders and its buffer from batch to batch. The zero value is ready.
 type Inflater struct {
@@ -38,14 +44,14 @@ type Inflater struct {
 }
 
 // Inflate decompresses a batch, whose records are then valid until the inflater is next used.
-func (f *Inflater) Inflate(b *Batch, limitBytes int) (err error) {
+func (f *Inflater) Inflate(b *Batch) (err error) {
 	f.out.Reset()
 	var r io.Reader
 	switch in := bytes.NewReader(b.rest); b.codec {
 	case gzipped:
 		r, err = &f.gzip, f.gzip.Reset(in)
 	case snappied:
-		err = f.unsnappy(b.rest, limitBytes)
+		err = f.unsnappy(b.rest)
 	case lz4ed:
 		if f.lz4 == nil {
 			f.lz4 = lz4.NewReader(nil)
@@ -53,44 +59,52 @@ func (f *Inflater) Inflate(b *Batch, limitBytes int) (err error) {
 		f.lz4.Reset(in)
 		r = f.lz4
 	case zstded:
-		if f.zstd == nil {
-			// With a concurrency of 1 it starts no goroutine, and needs no closing.
-			f.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindowBytes))
-		}
-		if err == nil {
-			r, err = f.zstd, f.zstd.Reset(in)
-		}
+		err = f.unzstd(b.rest)
 	default:
 		return fmt.Errorf("%w: it is number %d", ErrCodec, b.codec)
 	}
 	if err == nil && r != nil {
-		_, err = f.out.ReadFrom(io.LimitReader(r, int64(limitBytes)+1))
+		_, err = f.out.ReadFrom(io.LimitReader(r, MaxInflatedBytes+1))
 	}
 	switch {
-	case errors.Is(err, ErrTooLarge) || f.out.Len() > limitBytes:
-		return fmt.Errorf("%w: it opens to more than %d bytes", ErrTooLarge, limitBytes)
+	case errors.Is(err, ErrTooLarge) || errors.Is(err, zstd.ErrDecoderSizeExceeded) || f.out.Len() > MaxInflatedBytes:
+		return fmt.Errorf("%w: it opens to more than %d bytes", ErrTooLarge, MaxInflatedBytes)
 	case err != nil:
 		return fmt.Errorf("%w: it cannot be decompressed: %v", ErrCorrupt, err) //nolint:errorlint // only the kind counts
 	}
-	b.rest, b.codec = f.out.Bytes(), plain
+	b.records, b.rest, b.codec = f.out.Bytes(), f.out.Bytes(), plain
 	return nil
+}
+
+func (f *Inflater) unzstd(in []byte) (err error) {
+	if f.zstd == nil {
+		// With a concurrency of 1 it starts no goroutine, and needs no closing.
+		f.zstd, err = zstd.NewReader(nil,
+			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindowBytes), zstd.WithDecoderMaxMemory(MaxInflatedBytes))
+		if err != nil {
+			return err
+		}
+	}
+	out, err := f.zstd.DecodeAll(in, f.out.AvailableBuffer())
+	f.out = *bytes.NewBuffer(out)
+	return err
 }
 
 // Java's clients frame snappy as this, two i32 of versions, and then (i32 length | block)*.
 // The others send one block.
 var xerialMagic = []byte("\x82SNAPPY\x00")
 
-func (f *Inflater) unsnappy(in []byte, limitBytes int) error {
+func (f *Inflater) unsnappy(in []byte) error {
 	const xerialBytes = 16
 	if !bytes.HasPrefix(in, xerialMagic) || len(in) < xerialBytes {
-		return f.addBlock(in, limitBytes)
+		return f.addBlock(in)
 	}
 	for in = in[xerialBytes:]; len(in) > 0; {
 		if len(in) < 4 || int64(be.Uint32(in)) > int64(len(in)-4) {
 			return io.ErrUnexpectedEOF
 		}
 		end := 4 + int(be.Uint32(in))
-		if err := f.addBlock(in[4:end], limitBytes); err != nil {
+		if err := f.addBlock(in[4:end]); err != nil {
 			return err
 		}
 		in = in[end:]
@@ -98,15 +112,16 @@ func (f *Inflater) unsnappy(in []byte, limitBytes int) error {
 	return nil
 }
 
-func (f *Inflater) addBlock(block []byte, limitBytes int) error {
+func (f *Inflater) addBlock(block []byte) error {
 	size, err := snappy.DecodedLen(block)
 	if err != nil {
 		return err
-	} else if size > limitBytes-f.out.Len() {
+	} else if size > MaxInflatedBytes-f.out.Len() {
 		return ErrTooLarge
 	}
 	f.out.Grow(size)
-	opened, err := snappy.Decode(slices.Grow(f.out.AvailableBuffer(), size)[:size], block)
+	// Decode would also take an extension of the format, which consumers cannot read.
+	opened, err := snappy.DecodeStrict(slices.Grow(f.out.AvailableBuffer(), size)[:size], block)
 	f.out.Write(opened)
 	return err
 }

@@ -1,4 +1,4 @@
-package records
+package kafkabatch
 
 import (
 	"encoding/binary"
@@ -9,7 +9,7 @@ import (
 	"github.com/gantrymq/gantry/internal/message"
 )
 
-// A Writer adds one batch to a buffer, uncompressed and from no producer.
+// A Writer adds batches to a buffer. Those that it makes of single messages are uncompressed, and from no producer.
 type Writer struct {
 	B []byte
 
@@ -27,10 +27,10 @@ func (w *Writer) Reaches(offset int64) bool {
 	return w.count == 0 || offset-w.baseOffset < math.MaxInt32
 }
 
-// SizeWith returns what the batch would take with one more message.
+// SizeWith returns what the buffer would hold with one more message.
 func (w *Writer) SizeWith(offset int64, m *message.Message) int {
 	size := w.recordBytes(offset, m)
-	return max(len(w.B)-w.start, HeaderBytes) + varintBytes(int64(size)) + size
+	return max(len(w.B), w.start+HeaderBytes) + varintBytes(int64(size)) + size
 }
 
 // Add appends the message at an offset, which is past that of the last. There may be a gap, as in a compacted topic.

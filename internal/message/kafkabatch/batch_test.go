@@ -1,4 +1,4 @@
-package records
+package kafkabatch
 
 import (
 	"bytes"
@@ -35,7 +35,7 @@ func encode(t testing.TB, messages []message.Message) []byte {
 func decode(b []byte) (messages []message.Message, _ error) {
 	batch, err := Read(b)
 	if err == nil && batch.Compressed() {
-		err = new(Inflater).Inflate(&batch, 1<<16)
+		err = new(Inflater).Inflate(&batch)
 	}
 	for i := 0; err == nil && i < batch.Count; i++ {
 		var m message.Message

@@ -1,4 +1,4 @@
-// Package records reads and writes Kafka's record batches, of magic 2. Big-endian:
+// Package kafkabatch reads and writes Kafka's record batches, of magic 2. Big-endian:
 //
 //	i64 base offset | i32 length of the rest | i32 leader epoch | i8 magic | u32 CRC-32C of the rest |
 //	i16 attributes | i32 last offset delta | i64 base timestamp | i64 max timestamp |
@@ -7,7 +7,7 @@
 // A record, where v is a signed varint and b is a v of length, or -1 for null, and then the bytes:
 //
 //	v length of the rest | i8 0 | v timestamp delta | v offset delta | b key | b value | v count | (b name | b value)*
-package records
+package kafkabatch
 
 import (
 	"encoding/binary"
@@ -69,6 +69,8 @@ type Batch struct {
 
 	codec    int
 	baseTime int64
+	encoded  []byte // all of it, as it came
+	records  []byte
 	rest     []byte // the records that have not been read
 	read     int
 }
@@ -85,7 +87,10 @@ func Read(b []byte) (batch Batch, _ error) {
 		return batch, fmt.Errorf("%w: it has only %d bytes", ErrCorrupt, len(b))
 	}
 	attributes := int(be.Uint16(b[attributesAt:]))
-	batch = Batch{Count: int(int32(be.Uint32(b[countAt:]))), codec: attributes & codecBits, baseTime: int64(be.Uint64(b[baseTimeAt:])), rest: b[HeaderBytes:]}
+	batch = Batch{
+		Count: int(int32(be.Uint32(b[countAt:]))), codec: attributes & codecBits, baseTime: int64(be.Uint64(b[baseTimeAt:])),
+		encoded: b, records: b[HeaderBytes:], rest: b[HeaderBytes:],
+	}
 	if producer := int64(be.Uint64(b[producerAt:])); producer >= 0 {
 		// The broker uses 0 to mean no producer, and never gives out that id.
 		batch.Sequence = message.Sequence{
@@ -108,6 +113,9 @@ func Read(b []byte) (batch Batch, _ error) {
 	}
 	return batch, nil
 }
+
+// UnreadBytes returns the size of the records that [Batch.Next] has yet to read.
+func (b *Batch) UnreadBytes() int { return len(b.rest) }
 
 // Next fills in m from the next record, whose bytes m then points into. It reuses the space of m.Headers.
 func (b *Batch) Next(m *message.Message) error {
