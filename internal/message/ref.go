@@ -6,7 +6,7 @@ import "github.com/gantrymq/gantry/internal/command"
 // that ends a RocketMQ offset id. Refs rise in the order of the log, so a Ref also serves as a
 // cursor. No message has the Ref 0.
 //
-// A [command.Position] is a bound in the log, and need not name one message. Only the store knows
+// A [command.Position] is a bound in the log, and the command there may hold many messages. Only the store knows
 // how to find a message's bytes from its Ref.
 type Ref uint64
 
