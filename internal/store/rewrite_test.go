@@ -275,7 +275,7 @@ func TestLostFirstSegmentIsNotTakenForATrim(t *testing.T) {
 			must(t, l.fs.Remove(testDir+"/log/00000000000000000000.log"))
 			l.open()
 			defer l.close()
-			testkit.WantError(t, l.replica.Corruption(), testDir+"/log/", fmt.Sprintf("(log position %d)", l.records[0].Ref), "are missing")
+			testkit.WantError(t, l.replica.Corruption(), testDir+"/log/", fmt.Sprintf("(log position %d)", l.records[0].Ref), "missing") // in the words of the start, or of the check that follows
 		})
 	}
 }
