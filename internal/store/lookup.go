@@ -20,6 +20,7 @@ type Stored struct {
 	Ref            message.Ref
 	Offset         int64      // [NoOffset] while it is scheduled
 	Scheduled      *Scheduled // nil unless it is
+	OpenedBytes    int        `json:"-"` // of the batch that had to be opened for it, if one had
 }
 
 // ErrNoMessage is returned for a ref or a hit that names no live message.
@@ -44,6 +45,7 @@ func (s *Store) readAt(at command.Position, number uint32) (*Stored, error) {
 		if batch, err = s.opened.open(at, c); err != nil {
 			return nil, s.replica.Log().CorruptionAt(at, err.Error())
 		}
+		m.OpenedBytes = batch.records.MemoryBytes()
 	}
 	if int(number) >= batch.records.Count() {
 		return nil, s.replica.Log().CorruptionAt(at, notTheRecord)

@@ -48,6 +48,14 @@ func (m *MessageInfo) ReadBytes() int {
 	return int(m.size) + int(max(m.batch.InflatedBytes, m.batch.EncodedBytes))
 }
 
+// CostAfter returns how many bytes it takes to read the message just after another, which may be the zero value.
+func (m *MessageInfo) CostAfter(before *MessageInfo) int {
+	if m.batch != nil && m.position == before.position {
+		return int(m.Bytes)
+	}
+	return m.ReadBytes()
+}
+
 // WholeBatch returns how many messages a batch has if it was selected whole, or else 0.
 func (m *MessageInfo) WholeBatch() (messages int64) {
 	if !m.whole {
@@ -56,8 +64,8 @@ func (m *MessageInfo) WholeBatch() (messages int64) {
 	return int64(m.batch.Count)
 }
 
-// diskBytes returns the message's share of its command. The shares add up to the command's size.
-func (m *MessageInfo) diskBytes() int64 {
+// DiskBytes returns the message's share of its command. The shares add up to the command's size.
+func (m *MessageInfo) DiskBytes() int64 {
 	if m.batch == nil {
 		return int64(m.size)
 	}

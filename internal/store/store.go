@@ -39,7 +39,7 @@ type Store struct {
 	replica       *replica.Replica
 	dir           string
 	recordReaders sync.Pool // of *recordReader
-	opened        openedBatches
+	opened        *openedBatches
 	index         indexSource
 	queueReaders  sync.Pool // of *QueueReader
 	waiters       sync.Pool // of *Waiter
@@ -121,7 +121,7 @@ func (cfg Config) replicaConfig() replica.Config {
 }
 
 func newStore(cfg Config, r *replica.Replica) *Store {
-	s := &Store{replica: r, dir: cfg.Dir, due: newScheduleCursors(), unshrinkable: map[command.Position]bool{}}
+	s := &Store{replica: r, dir: cfg.Dir, opened: newOpenedBatches(), due: newScheduleCursors(), unshrinkable: map[command.Position]bool{}}
 	s.index = &chunkIndex{store: s}
 	s.sizeMeter.tasks = task.NewGroup(context.Background())
 	s.sizeMeter.log = cmp.Or(cfg.Logger, slog.Default())

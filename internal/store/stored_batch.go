@@ -39,7 +39,8 @@ func (r *recordCommand) decodeBatch(body []byte) (err error) {
 	r.batch.keys = d.Bytes()
 	d.Bytes()
 	r.batch.encoded = d.Rest()
-	if err != nil || len(r.batch.encoded) != int(r.batch.summary.EncodedBytes) || len(r.batch.encoded) < kafkabatch.HeaderBytes {
+	if err != nil || len(r.batch.encoded) != int(r.batch.summary.EncodedBytes) || len(r.batch.encoded) < kafkabatch.HeaderBytes ||
+		r.messages() > int64(len(body)) {
 		d.Fail()
 	}
 	return d.Finish()

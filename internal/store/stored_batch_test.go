@@ -227,7 +227,7 @@ func TestOneLargeRecordDoesNotMakeTheRestOfItsBatchSeemLarge(t *testing.T) {
 	f.storeKafkaBatch(batchtest.Encode(batchtest.LZ4, messages))
 	var shares int64
 	for i, m := range f.listAll(first) {
-		if shares += m.diskBytes(); int(m.Bytes)-len(messages[i].Body) > 20 {
+		if shares += m.DiskBytes(); int(m.Bytes)-len(messages[i].Body) > 20 {
 			t.Errorf("message %d is said to have %d bytes", i, m.Bytes)
 		}
 	}

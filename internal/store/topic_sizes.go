@@ -229,7 +229,7 @@ func (s *Store) measureHead(id QueueID, q QueueState, through command.Position) 
 		if m.position > through {
 			return false
 		}
-		head.bytes += m.diskBytes()
+		head.bytes += m.DiskBytes()
 		return true
 	})
 	head.to = r.Offset()

@@ -19,6 +19,8 @@ const (
 	maxProducerBatchBytes = kafkabatch.MaxInflatedBytes
 	// perRecordBytes is about what a record gains when it is stored or read apart from its batch.
 	perRecordBytes = 24
+	// maxStoredBatchRecords bounds the columns of tags and sizes that the index has for one batch.
+	maxStoredBatchRecords = 1 << 16
 )
 
 var errBatchTooLarge = refusal.TooLarge.Errorf("the batch would take more than %d bytes once stored", maxProducerBatchBytes)
@@ -61,7 +63,7 @@ func (svc *Service) PrepareProducerBatch(
 		})
 	}
 	// A lone record gains nothing from staying in its batch, and a fetch can put many such into one.
-	if pinned && (records.Count > 1 || records.WasCompressed()) {
+	if pinned && (records.Count > 1 || records.WasCompressed()) && records.Count <= maxStoredBatchRecords {
 		err = batch.records.AddKafkaBatch(p.ID, batch.storedAt, origin, records, svc.checkValue)
 	} else {
 		err = svc.addRecords(p, batch, origin, records)

@@ -136,7 +136,7 @@ func (f *finder) advance() error {
 		if err != nil {
 			return err
 		}
-		budget.Left -= m.HeaderBytes() + len(m.Body)
+		budget.Left -= m.HeaderBytes() + len(m.Body) + m.OpenedBytes
 		budget.Reached.StoredAt = m.StoredAt
 		if f.matches(m) && !f.visit(m) {
 			f.stopped = true

@@ -158,7 +158,7 @@ func (rd *Reader) countBytes(q *queueEnd, enough int) (bytes int, readable bool)
 	}
 	defer reader.Close()
 	err = reader.Each(func(m *store.MessageInfo) bool {
-		bytes += int(m.Bytes)
+		bytes += int(m.DiskBytes())
 		return bytes < enough
 	})
 	q.next = reader.Offset()

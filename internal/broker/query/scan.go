@@ -19,6 +19,7 @@ func (v *View) Scan(r store.Range, tag string, budget *SearchBudget, visit func(
 	}
 	hash := message.HashTag([]byte(tag))
 	var window, wanted []store.MessageInfo
+	var lastWanted, lastRead store.MessageInfo
 	for size := 16; merged.More(); size = min(2*size, maxScanEntries) {
 		window, wanted = window[:0], wanted[:0]
 		for bytes := 0; merged.More() && len(window) < size && bytes < maxScanBytes; {
@@ -29,7 +30,7 @@ func (v *View) Scan(r store.Range, tag string, budget *SearchBudget, visit func(
 			window = append(window, info)
 			if tag == "" || info.TagHash == hash {
 				wanted = append(wanted, info)
-				bytes += int(info.Bytes)
+				bytes, lastWanted = bytes+info.CostAfter(&lastWanted), info
 			}
 		}
 		records, err := loadRecords(merged, wanted, r.Backwards)
@@ -49,7 +50,7 @@ func (v *View) Scan(r store.Range, tag string, budget *SearchBudget, visit func(
 			}
 			record := records[0]
 			records = records[1:]
-			budget.Left -= recordCost + int(info.Bytes)
+			budget.Left, lastRead = budget.Left-recordCost-info.CostAfter(&lastRead), info
 			matches := record != nil && (tag == "" || string(record.Tag()) == tag)
 			if matches && !visit(v.reader.NewDelivery(v.topic.ID, &window[i], record)) {
 				return i == len(window)-1 && !merged.More(), nil

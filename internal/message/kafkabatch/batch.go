@@ -73,6 +73,8 @@ type Batch struct {
 	records  []byte
 	rest     []byte // the records that have not been read
 	read     int
+	// irregular says that it is encoded in a way that Gantry reads, and some consumers do not.
+	irregular bool
 }
 
 // Read checks one partition's data in a produce request, which must be a single batch. The result points
@@ -89,7 +91,7 @@ func Read(b []byte) (batch Batch, _ error) {
 	attributes := int(be.Uint16(b[attributesAt:]))
 	batch = Batch{
 		Count: int(int32(be.Uint32(b[countAt:]))), codec: attributes & codecBits, baseTime: int64(be.Uint64(b[baseTimeAt:])),
-		encoded: b, records: b[HeaderBytes:], rest: b[HeaderBytes:],
+		encoded: b, records: b[HeaderBytes:], rest: b[HeaderBytes:], irregular: attributes&^codecBits != 0,
 	}
 	if producer := int64(be.Uint64(b[producerAt:])); producer >= 0 {
 		// The broker uses 0 to mean no producer, and never gives out that id.
@@ -135,7 +137,7 @@ func (b *Batch) Next(m *message.Message) error {
 		h := message.Header{Name: c.bytes(), Value: c.bytes()}
 		m.Headers, c.failed = append(m.Headers, h), c.failed || h.Name == nil
 	}
-	b.rest, b.read = outer.b, b.read+1
+	b.rest, b.read, b.irregular = outer.b, b.read+1, b.irregular || outer.padded || c.padded
 	switch {
 	case c.failed || len(c.b) > 0 || headers < 0:
 		return fmt.Errorf("%w: record %d of %d is malformed", ErrInvalid, b.read, b.Count)
@@ -151,6 +153,7 @@ func (b *Batch) Next(m *message.Message) error {
 type cursor struct {
 	b      []byte
 	failed bool
+	padded bool // a varint was longer than it need be
 }
 
 func (c *cursor) varint() int64 {
@@ -159,7 +162,7 @@ func (c *cursor) varint() int64 {
 		c.b, c.failed = nil, true
 		return 0
 	}
-	c.b = c.b[n:]
+	c.b, c.padded = c.b[n:], c.padded || n > 1 && c.b[n-1] == 0
 	return v
 }
 

@@ -2,6 +2,7 @@ package kafkabatch
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -47,12 +48,15 @@ type Inflater struct {
 func (f *Inflater) Inflate(b *Batch) (err error) {
 	f.out.Reset()
 	var r io.Reader
-	switch in := bytes.NewReader(b.rest); b.codec {
+	in := bytes.NewReader(b.rest)
+	switch b.codec {
 	case gzipped:
 		r, err = &f.gzip, f.gzip.Reset(in)
+		f.gzip.Multistream(false)
 	case snappied:
-		err = f.unsnappy(b.rest)
+		err = f.unsnappy(b)
 	case lz4ed:
+		b.irregular = b.irregular || !isOneStandardLZ4Frame(b.rest)
 		if f.lz4 == nil {
 			f.lz4 = lz4.NewReader(nil)
 		}
@@ -66,6 +70,13 @@ func (f *Inflater) Inflate(b *Batch) (err error) {
 	if err == nil && r != nil {
 		_, err = f.out.ReadFrom(io.LimitReader(r, MaxInflatedBytes+1))
 	}
+	if err == nil && b.codec == gzipped && in.Len() > 0 && f.out.Len() <= MaxInflatedBytes {
+		// librdkafka stops after the first member.
+		b.irregular, err = true, f.gzip.Reset(in)
+		if err == nil {
+			_, err = f.out.ReadFrom(io.LimitReader(r, int64(MaxInflatedBytes+1-f.out.Len())))
+		}
+	}
 	switch {
 	case errors.Is(err, ErrTooLarge) || errors.Is(err, zstd.ErrDecoderSizeExceeded) || f.out.Len() > MaxInflatedBytes:
 		return fmt.Errorf("%w: it opens to more than %d bytes", ErrTooLarge, MaxInflatedBytes)
@@ -74,6 +85,30 @@ func (f *Inflater) Inflate(b *Batch) (err error) {
 	}
 	b.records, b.rest, b.codec = f.out.Bytes(), f.out.Bytes(), plain
 	return nil
+}
+
+// isOneStandardLZ4Frame reports whether Java's client can read some data: a single frame of the current format,
+// with independent blocks.
+func isOneStandardLZ4Frame(b []byte) bool {
+	const magic, headerBytes, storedBit = "\x04\x22\x4D\x18", 7, 1 << 31
+	const independent, blockSums, hasSize, contentSum, hasDictionary = 0x20, 0x10, 0x08, 0x04, 0x01
+	if len(b) < headerBytes || string(b[:len(magic)]) != magic || b[len(magic)]&(independent|hasDictionary) != independent {
+		return false
+	}
+	optional := func(flag byte, bytes int64) int64 {
+		if b[len(magic)]&flag == 0 {
+			return 0
+		}
+		return bytes
+	}
+	for at := headerBytes + optional(hasSize, 8); at+4 <= int64(len(b)); {
+		block := binary.LittleEndian.Uint32(b[at:])
+		if block == 0 {
+			return at+4+optional(contentSum, 4) == int64(len(b))
+		}
+		at += 4 + int64(block&^storedBit) + optional(blockSums, 4)
+	}
+	return false
 }
 
 func (f *Inflater) unzstd(in []byte) (err error) {
@@ -94,11 +129,13 @@ func (f *Inflater) unzstd(in []byte) (err error) {
 // The others send one block.
 var xerialMagic = []byte("\x82SNAPPY\x00")
 
-func (f *Inflater) unsnappy(in []byte) error {
-	const xerialBytes = 16
+func (f *Inflater) unsnappy(b *Batch) error {
+	const xerialBytes, xerialVersions = 16, "\x00\x00\x00\x01\x00\x00\x00\x01"
+	in := b.rest
 	if !bytes.HasPrefix(in, xerialMagic) || len(in) < xerialBytes {
 		return f.addBlock(in)
 	}
+	b.irregular = b.irregular || string(in[len(xerialMagic):xerialBytes]) != xerialVersions
 	for in = in[xerialBytes:]; len(in) > 0; {
 		if len(in) < 4 || int64(be.Uint32(in)) > int64(len(in)-4) {
 			return io.ErrUnexpectedEOF

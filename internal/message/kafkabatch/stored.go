@@ -2,32 +2,26 @@ package kafkabatch
 
 import (
 	"bytes"
-	"hash/crc32"
 	"math"
-	"slices"
 
 	"github.com/gantrymq/gantry/internal/message"
 )
 
-// ForConsumers returns an inflated batch as it is to be stored, and reports whether that is compressed. It is
-// the batch as it came, unless a consumer would read that differently from [Batch.Next], or not at all.
+// ForConsumers returns a batch, all of whose records have been read, as it is to be stored. It also reports whether
+// that is compressed. It is the batch as it came, unless some consumer would misread that or be stuck at it.
 func (b *Batch) ForConsumers() (encoded []byte, compressed bool) {
-	attributes := int(be.Uint16(b.encoded[attributesAt:]))
-	if attributes&^codecBits == 0 && (attributes != lz4ed || isStandardLZ4(b.encoded[HeaderBytes:])) {
-		return b.encoded, attributes != plain
+	if !b.irregular {
+		return b.encoded, b.WasCompressed()
 	}
-	encoded = slices.Concat(b.encoded[:HeaderBytes], b.records)
-	be.PutUint16(encoded[attributesAt:], plain)
-	be.PutUint32(encoded[lengthAt:], uint32(len(encoded)-epochAt))
-	be.PutUint32(encoded[crcAt:], crc32.Checksum(encoded[attributesAt:], castagnoli))
-	return encoded, false
-}
-
-// isStandardLZ4 reports whether a frame is of the one kind that Java's client reads: the current format,
-// with independent blocks.
-func isStandardLZ4(frame []byte) bool {
-	const magic, independentBlocks = "\x04\x22\x4D\x18", 0x20
-	return len(frame) > len(magic) && string(frame[:len(magic)]) == magic && frame[len(magic)]&independentBlocks != 0
+	again := Batch{Count: b.Count, baseTime: b.baseTime, rest: b.records}
+	var w Writer
+	var m message.Message
+	for i := range b.Count {
+		_ = again.Next(&m) // it has read them before
+		w.Add(int64(i), &m)
+	}
+	w.End()
+	return w.B, false
 }
 
 // AppendStored appends a stored batch whose first record has an offset. The checksum leaves out the fields

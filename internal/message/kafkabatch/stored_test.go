@@ -3,11 +3,13 @@ package kafkabatch_test
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/pierrec/lz4/v4"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gantrymq/gantry/internal/message"
@@ -18,10 +20,28 @@ import (
 
 var messages = batchtest.WithBodies("a", strings.Repeat("b", 300), "")
 
+func forConsumers(t *testing.T, encoded []byte) (stored []byte, compressed bool) {
+	b := batchtest.Received(encoded)
+	for range b.Count {
+		testkit.Must(t, b.Next(new(message.Message)))
+	}
+	return b.ForConsumers()
+}
+
+// inTwoParts compresses the halves of a batch's records apart.
+func inTwoParts(codec int) func(*kmsg.RecordBatch) {
+	return func(b *kmsg.RecordBatch) {
+		compressor, _ := kgo.DefaultCompressor(batchtest.Codecs[codec])
+		first, _ := compressor.Compress(new(bytes.Buffer), b.Records[:100])
+		second, _ := compressor.Compress(new(bytes.Buffer), b.Records[100:])
+		b.Attributes, b.Records = int16(codec), slices.Concat(first, second)
+	}
+}
+
 func TestABatchOfEachCodecIsStoredAsItCameAndReadInAnyOrder(t *testing.T) {
 	for codec := range batchtest.Codecs {
 		sent := batchtest.Encode(codec, messages)
-		stored, compressed := batchtest.Received(sent).ForConsumers()
+		stored, compressed := forConsumers(t, sent)
 		if !bytes.Equal(stored, sent) || compressed != (codec != batchtest.Plain) {
 			t.Errorf("codec %d: stored %x (compressed: %v) for %x", codec, stored, compressed, sent)
 		}
@@ -37,9 +57,12 @@ func TestABatchOfEachCodecIsStoredAsItCameAndReadInAnyOrder(t *testing.T) {
 }
 
 func TestABatchThatConsumersWouldMisreadIsStoredPlain(t *testing.T) {
-	const logAppendTime = 0x08
+	const logAppendTime, magicAt = 0x08, 16
 	for name, edit := range map[string]func(*kmsg.RecordBatch){
 		"the broker's kind of timestamp": func(b *kmsg.RecordBatch) { b.Attributes = logAppendTime },
+		"a padded length":                func(b *kmsg.RecordBatch) { b.Records = slices.Concat([]byte{b.Records[0] | 0x80, 0}, b.Records[1:]) },
+		"two gzip members":               inTwoParts(batchtest.Gzip),
+		"two lz4 frames":                 inTwoParts(batchtest.LZ4),
 		"lz4's legacy frame": func(b *kmsg.RecordBatch) {
 			var frame bytes.Buffer
 			w := lz4.NewWriter(&frame)
@@ -49,8 +72,8 @@ func TestABatchThatConsumersWouldMisreadIsStoredPlain(t *testing.T) {
 			b.Attributes, b.Records = batchtest.LZ4, frame.Bytes()
 		},
 	} {
-		stored, compressed := batchtest.Received(batchtest.Encode(batchtest.Plain, messages, edit)).ForConsumers()
-		if want := batchtest.Encode(batchtest.Plain, messages); compressed || !bytes.Equal(stored, want) {
+		stored, compressed := forConsumers(t, batchtest.Encode(batchtest.Plain, messages, edit))
+		if want := batchtest.Encode(batchtest.Plain, messages); compressed || !bytes.Equal(stored[magicAt:], want[magicAt:]) {
 			t.Errorf("%s: stored %x, want %x", name, stored, want)
 		}
 	}

@@ -17,12 +17,13 @@ import (
 // Codecs has each of Kafka's codecs at its number.
 var Codecs = []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}
 
-// The numbers of some codecs.
+// The numbers of the codecs.
 const (
-	Plain  = 0
-	Snappy = 2
-	LZ4    = 3
-	Zstd   = 4
+	Plain = iota
+	Gzip
+	Snappy
+	LZ4
+	Zstd
 )
 
 // Encode returns a batch from no producer, as a client sends it. Any edits come before its length and checksum are set.

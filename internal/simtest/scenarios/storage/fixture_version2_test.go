@@ -73,11 +73,11 @@ func TestNoCommandIsWrittenBeforeItsVersion(t *testing.T) {
 		const lastKindOfVersion1 = 10
 		for version, wanted := range map[meta.Version][]uint8{
 			meta.Version1: {},
-			meta.Version2: {11, 13, 14, 15, 16, 17, 18},
+			meta.Version2: {11, 13, 14, 15, 16, 17, 18, 21},
 		} {
 			s := StartNode(t, func(cfg *node.Config) { cfg.Reads = version })
 			s.CreatePartitioned("orders", 1)
-			s.Produce("orders", 0, "from Kafka")
+			s.WantProduced([]any{0}, BatchOf([]string{"from", "Kafka"}))
 			useVersion2(s, "now")
 			expireUnread(s)
 			s.Stop()
