@@ -36,6 +36,7 @@ func newBench(opts options, machine host.Machine, dir string) *bench {
 		opts: opts, machine: machine, dir: dir, figures: report.Figures{},
 		launchers: map[string]server.Launcher{
 			gantry:        new(node),
+			release:       &server.Gantry{Binary: opts.releasePath},
 			cluster:       &server.Cluster{Gantry: node},
 			apache:        &server.Apache{HeapMiB: heapMiB, Settings: opts.apacheSettings},
 			balanced:      &server.Cluster{Gantry: server.Gantry{Binary: opts.gantryPath}, Balanced: true},
@@ -48,8 +49,15 @@ func newBench(opts options, machine host.Machine, dir string) *bench {
 	b.notef("Machine: %s, %d cores shared with the load generator, %.1f GiB, Linux %s",
 		machine.CPU, machine.Cores, float64(machine.MemoryBytes)/(1<<30), machine.Kernel)
 	clients := cmp.Or(opts.suite.clients, fmt.Sprintf("%d connections with %d in flight", connections, inFlight))
-	b.notef("Load: %d-byte messages, %s, for %v; %s; rounds: %d",
+	b.notef("Load: %d-byte messages unless a row says otherwise, %s, for %v; %s; rounds: %d",
 		load.BodyBytes, clients, opts.duration, opts.suite.sizes(opts), opts.rounds)
+	b.notef("The time after a rate is the server's CPU for each message")
+	if opts.quick {
+		b.notes = append(b.notes, quickNotes(opts)...)
+	}
+	if opts.releasePath == "" && slices.ContainsFunc(opts.suite.rows, func(r report.Row) bool { return r.Target.Of == report.Release }) {
+		b.notef("Restarts are judged only with -release")
+	}
 	if opts.profileDir != "" {
 		b.notef("Gantry was being profiled, which slows it")
 	}
@@ -116,7 +124,7 @@ func (b *bench) runStep(ctx context.Context, s step) (err error) {
 	}
 	defer func() { err = errors.Join(err, srv.Stop()) }()
 
-	t := &trial{bench: b, setup: s.setup, server: srv}
+	t := newTrial(b, s.setup, srv)
 	for _, p := range s.phases {
 		if err := p.run(ctx, t); err != nil {
 			return fmt.Errorf("%s: %w%s", p.name, err, srv.OutputTail())

@@ -44,15 +44,17 @@ var clusterSuite = suite{
 	rows: slices.Concat([]report.Row{
 		{Name: "Sends, one synced node", Gantry: gantrySync.key(sendRate)},
 		{
-			Name: replicatedRate.Name, Target: report.Target{TimesApache: 2},
+			Name: replicatedRate.Name, Target: times(2, report.Apache),
 			Gantry: clusterSync.key(replicatedRate), Apache: apacheClusterSync.key(replicatedRate),
 		},
-		clusterRow(replicatedPart, 0.25), clusterRow(replicatedPeak, noTarget),
+		replicatedPartRow, clusterRow(replicatedPeak, noTarget),
 		clusterRow(medianFailover, noTarget), clusterRow(worstFailover, 3),
 		clusterRow(refillTime, noTarget), clusterRow(refillRate, noTarget), clusterRow(feederPeak, noTarget), clusterRow(newcomerPeak, noTarget),
 	}, followingRows(clusterSync), followingRows(balancedSync)),
 	sizes: func(o options) string { return fmt.Sprintf("three replicas; backlog of the refill: %d", o.backlog) },
 }
+
+var replicatedPartRow = clusterRow(replicatedPart, 0.45)
 
 func clusterRow(m report.Metric, target float64) report.Row {
 	return report.Row{Name: m.Name, Target: report.Target{Absolute: target}, Gantry: clusterSync.key(m)}
@@ -79,10 +81,10 @@ func measureReplicated(ctx context.Context, t *trial) error {
 			return fmt.Errorf("the slave at %s: %w", slave, err)
 		}
 	}
-	t.checkWarm(warmRate, sent.Rate())
-	t.record(replicatedRate, sent.Rate())
+	t.checkWarm("replicas", warmRate, sent.rate())
+	t.recordRate(replicatedRate, sent)
 	if alone := t.figures[gantrySync.key(sendRate)]; len(alone) > 0 && t.setup == clusterSync {
-		t.record(replicatedPart, sent.Rate()/alone[len(alone)-1])
+		t.record(replicatedPart, sent.rate()/alone[len(alone)-1])
 	}
 	return nil
 }
@@ -144,19 +146,21 @@ func measureRefill(ctx context.Context, t *trial) error {
 	}()
 
 	// A send that is cut short counts nothing, so the load comes in stretches that end by themselves.
-	var total load.Sent
-	for allowed := t.opts.maxMessages() / 3; err == nil && sending.Err() == nil; {
-		var sent load.Sent
-		sent, err = t.send(ctx, backlog, load.Limit{Duration: time.Second, Messages: allowed - backlog.acknowledged})
-		total.Acknowledged, total.Elapsed = total.Acknowledged+sent.Acknowledged, total.Elapsed+sent.Elapsed
-		if err == nil && backlog.acknowledged >= allowed {
-			err = errors.New("the sends reached -disk before the replica had caught up")
+	total, err := t.meter(func() (messages int64, elapsed time.Duration, err error) {
+		for allowed := t.opts.maxMessages() / 3; err == nil && sending.Err() == nil; {
+			var sent load.Sent
+			sent, err = t.send(ctx, backlog, load.Limit{Duration: time.Second, Messages: allowed - backlog.acknowledged})
+			messages, elapsed = messages+sent.Acknowledged, elapsed+sent.Elapsed
+			if err == nil && backlog.acknowledged >= allowed {
+				err = errors.New("the sends reached -disk before the replica had caught up")
+			}
 		}
-	}
+		return messages, elapsed, err
+	})
 	done()
 	if err := errors.Join(err, <-refilled); err != nil {
 		return err
 	}
-	t.record(refillRate, total.Rate())
+	t.recordRate(refillRate, total)
 	return nil
 }

@@ -62,6 +62,6 @@ func (t *trial) measureConsole(ctx context.Context, many *destination, allowed i
 	}
 	t.record(idleList, idle.Seconds())
 	t.record(loadedList, loaded.Seconds())
-	t.record(watchedShare, watched.Rate()/unwatchedRate)
+	t.record(watchedShare, watched.rate()/unwatchedRate)
 	return nil
 }

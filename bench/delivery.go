@@ -117,11 +117,14 @@ func measureTimers(ctx context.Context, t *trial) error {
 	}
 	due := time.Now().Add(20*time.Second + time.Duration(t.opts.backlog)*30*time.Microsecond)
 	pending.shape.Properties = load.DeliverAt(due)
-	sent, err := t.producer(pending).Send(ctx, load.Limit{Messages: t.opts.backlog})
+	sent, err := t.meter(func() (int64, time.Duration, error) {
+		sent, err := t.producer(pending).Send(ctx, load.Limit{Messages: t.opts.backlog})
+		return sent.Acknowledged, sent.Elapsed, err
+	})
 	if err != nil {
 		return err
 	}
-	t.record(timerRate, sent.Rate())
+	t.recordRate(timerRate, sent)
 	if err := t.server.Restart(ctx, syscall.SIGKILL); err != nil {
 		return err
 	}
@@ -144,12 +147,15 @@ func measureTimers(ctx context.Context, t *trial) error {
 	if err := sleep(ctx, time.Until(due)); err != nil {
 		return err
 	}
-	pending.acknowledged = sent.Acknowledged
-	if err := awaitReadable(ctx, t.admin(), pending); err != nil {
-		return err
+	pending.acknowledged = sent.messages
+	released, err := t.meter(func() (int64, time.Duration, error) {
+		err := awaitReadable(ctx, t.admin(), pending)
+		return sent.messages, time.Since(due), err
+	})
+	if err == nil {
+		t.recordRate(releaseRate, released)
 	}
-	t.record(releaseRate, float64(sent.Acknowledged)/time.Since(due).Seconds())
-	return nil
+	return err
 }
 
 // measureLight sends to a light message queue for each device, kills the server, and counts
@@ -161,11 +167,14 @@ func measureLight(ctx context.Context, t *trial) error {
 	}
 	devices, total := fleet(t.opts.backlog, messagesPerLightQueue)
 	parent.shape = load.Shape{Devices: devices, Light: true}
-	sent, err := t.send(ctx, parent, load.Limit{Messages: total})
+	sent, err := t.meter(func() (int64, time.Duration, error) {
+		sent, err := t.send(ctx, parent, load.Limit{Messages: total})
+		return sent.Acknowledged, sent.Elapsed, err
+	})
 	if err != nil {
 		return err
 	}
-	t.record(lightRate, sent.Rate())
+	t.recordRate(lightRate, sent)
 	if err := t.server.Restart(ctx, syscall.SIGKILL); err != nil {
 		return err
 	}

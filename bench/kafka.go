@@ -2,36 +2,28 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
-	"os"
 	"slices"
 	"time"
 
-	"github.com/gantrymq/gantry/bench/internal/host"
 	"github.com/gantrymq/gantry/bench/internal/load"
 	"github.com/gantrymq/gantry/bench/internal/report"
 )
-
-// An allowance is the percentages of -disk, less the backlog, that a phase may fill while it warms
-// up and on the clock. The shares below add up to 100.
-type allowance struct{ warm, timed int64 }
 
 var (
 	trickleAllowance = allowance{warm: 8}
 	produceAllowance = allowance{warm: 17, timed: 35}
 	wideAllowance    = allowance{warm: 12, timed: 28}
+	payloadAllowance = allowance{warm: 8, timed: 14}
 )
-
-func (o options) records(percent int64) int64 { return (o.maxMessages() - o.backlog) * percent / 100 }
 
 // checkOpenFiles refuses a run in which Kafka, which keeps each partition's log open, would
 // run out of files. Fewer partitions for Kafka alone would compare nothing.
 func (o options) checkOpenFiles(limit int) error {
 	const otherFiles = 1000 // its jars, sockets and further segments, generously
 	wide := slices.ContainsFunc(o.steps(), func(s step) bool {
-		return s.setup.server == kafka && slices.ContainsFunc(s.phases, func(p phase) bool { return p.name == wideMetrics.phase })
+		return s.setup.server == kafka && slices.ContainsFunc(s.phases, func(p phase) bool { return p.name == widePhase.name })
 	})
 	if need := o.partitions + otherFiles; wide && limit < need {
 		return fmt.Errorf("%d partitions take Kafka up to %d open files, and ulimit -Hn is %d: raise it or lower -partitions", o.partitions, need, limit)
@@ -40,14 +32,14 @@ func (o options) checkOpenFiles(limit int) error {
 }
 
 // kafkaPhase makes a phase that finds the server warm, whichever phases ran before it.
-func kafkaPhase(m kafkaMetrics, run measurement) phase {
-	return phase{m.phase, func(ctx context.Context, t *trial) error {
+func kafkaPhase(name string, run measurement) phase {
+	return phase{name, func(ctx context.Context, t *trial) error {
 		if !t.trickled {
 			if err := t.trickle(ctx); err != nil {
 				return err
 			}
 		}
-		return watchingMemory(m.peak, run)(ctx, t)
+		return run(ctx, t)
 	}}
 }
 
@@ -55,16 +47,23 @@ func kafkaPhase(m kafkaMetrics, run measurement) phase {
 // full load would fill the disk with only some thousands of requests.
 func (t *trial) trickle(ctx context.Context) error {
 	t.trickled = true
-	return t.withKafkaTopic(ctx, "bench_warmup", queues, func(_ load.KafkaTopic, p *load.KafkaProducer) error {
-		sent, err := p.Trickle(ctx, load.Limit{Duration: t.warmupTime(), Messages: t.opts.records(trickleAllowance.warm)})
+	return withKafkaTopic(ctx, t.kafkaTopic("warmup", load.Payload{}), func(p *load.KafkaProducer) error {
+		sent, err := p.Trickle(ctx, load.Limit{Duration: t.warmupTime(), Messages: t.opts.messages(trickleAllowance.warm, load.BodyBytes)})
 		log.Printf("  warmed up with %d records in small requests, for %v", sent.Acknowledged, sent.Elapsed.Round(time.Millisecond))
 		return err
 	})
 }
 
+// kafkaTopic describes a topic with the usual number of partitions.
+func (t *trial) kafkaTopic(name string, payload load.Payload) load.KafkaTopic {
+	return load.KafkaTopic{
+		Broker: t.server.Kafka, Name: fmt.Sprint("bench-", name, "-", t.setup.flush), Partitions: queues, Clients: connections,
+		Payload: payload, Syncing: t.setup == kafkaSync,
+	}
+}
+
 // withKafkaTopic creates a topic for use, and then checks that it holds just what was acknowledged.
-func (t *trial) withKafkaTopic(ctx context.Context, name string, partitions int, use func(load.KafkaTopic, *load.KafkaProducer) error) error {
-	topic := load.KafkaTopic{Broker: t.server.Kafka, Name: name, Partitions: partitions, Clients: connections}
+func withKafkaTopic(ctx context.Context, topic load.KafkaTopic, use func(*load.KafkaProducer) error) error {
 	if err := topic.Create(ctx); err != nil {
 		return err
 	}
@@ -74,57 +73,89 @@ func (t *trial) withKafkaTopic(ctx context.Context, name string, partitions int,
 	}
 	defer producer.Close()
 	// A partition's first record sets it up, which is off the clock.
-	if _, err := producer.Send(ctx, load.Limit{Messages: int64(partitions)}); err != nil {
+	if _, err := producer.Send(ctx, load.Limit{Messages: int64(topic.Partitions)}); err != nil {
 		return err
 	}
-	if err := use(topic, producer); err != nil {
+	if err := use(producer); err != nil {
 		return err
 	}
 	return topic.CheckEnds(ctx, producer.Ends())
 }
 
 func measureProduce(ctx context.Context, t *trial) error {
-	return t.produce(ctx, produceMetrics, queues, produceAllowance)
+	return t.produce(ctx, produceMetrics, load.Payload{}, queues, produceAllowance)
 }
 
 func measureWide(ctx context.Context, t *trial) error {
-	return t.produce(ctx, wideMetrics, t.opts.partitions, wideAllowance)
+	return t.produce(ctx, wideMetrics, load.Payload{}, t.opts.partitions, wideAllowance)
+}
+
+func measureFetch(ctx context.Context, t *trial) error {
+	return t.fetch(ctx, fetchMetrics, load.Payload{})
+}
+
+// measureSyncingTopic measures a syncing Kafka without starting and warming another, since one topic can sync.
+func measureSyncingTopic(ctx context.Context, t *trial) error {
+	syncing := *t
+	syncing.setup = kafkaSync
+	return syncing.produce(ctx, produceMetrics, load.Payload{}, queues, wideAllowance)
+}
+
+func measureKafkaSizes(ctx context.Context, t *trial) error {
+	for _, s := range sizes {
+		if err := s.kafkaLoad().measure(ctx, t); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	return nil
+}
+
+func (l kafkaLoad) measure(ctx context.Context, t *trial) error {
+	if err := t.produce(ctx, l.produce, l.payload, queues, payloadAllowance); err != nil || t.setup.server == floor {
+		return err
+	}
+	return t.fetch(ctx, l.fetch, l.payload)
 }
 
 // produce records the rate and cost of writing to a new topic, if all that was timed reads back.
-func (t *trial) produce(ctx context.Context, m kafkaMetrics, partitions int, allowed allowance) error {
-	return t.withKafkaTopic(ctx, "bench_"+m.phase, partitions, func(topic load.KafkaTopic, p *load.KafkaProducer) error {
-		warm, err := p.Send(ctx, load.Limit{Duration: t.warmupTime() / 2, Messages: t.opts.records(allowed.warm)})
+func (t *trial) produce(ctx context.Context, m kafkaMetrics, payload load.Payload, partitions int, allowed allowance) error {
+	topic := t.kafkaTopic(m.name, payload)
+	topic.Partitions = partitions
+	return withKafkaTopic(ctx, topic, func(p *load.KafkaProducer) error {
+		warm, err := p.Send(ctx, load.Limit{Duration: t.startWarmup(produceWarmup), Messages: t.opts.messages(allowed.warm, payload.ValueBytes())})
 		if err != nil {
 			return err
 		}
 		log.Printf("  warming up: %s", report.PerSecond.Format(warm.Rate()))
-		starts := p.Ends()
-		timed, err := t.timeKafka(ctx, m, func() (int64, time.Duration, error) {
-			sent, err := p.Send(ctx, load.Limit{Duration: t.opts.duration, Messages: t.opts.records(allowed.timed)})
+		starts, limit := p.Ends(), load.Limit{Duration: t.opts.duration, Messages: t.opts.messages(allowed.timed, payload.ValueBytes())}
+		produced, err := t.time(ctx, m.name, func() (int64, time.Duration, error) {
+			sent, err := p.Send(ctx, limit)
 			return sent.Acknowledged, sent.Elapsed, err
 		})
 		if err != nil {
 			return err
 		}
-		if timed.records == t.opts.records(allowed.timed) {
-			t.notef("%v reached -disk after %v of %s", t.setup, timed.elapsed.Round(time.Millisecond), m.phase)
+		if produced.messages == limit.Messages {
+			t.notef("%v reached -disk after %v of %s", t.setup, produced.elapsed.Round(time.Millisecond), m.name)
 		}
-		if _, err := topic.Fetch(ctx, starts, p.Ends()); err != nil {
-			return err
+		if t.setup.server != floor {
+			if _, err := topic.Fetch(ctx, starts, p.Ends()); err != nil {
+				return err
+			}
 		}
-		t.checkWarm(warm.Rate(), timed.rate())
-		t.recordKafka(m, timed)
+		t.checkWarm(m.name, warm.Rate(), produced.rate())
+		t.recordKafka(m, produced)
 		return nil
 	})
 }
 
-// measureFetch records the rate and cost of reading a backlog. It is read whole, again and
+// fetch records the rate and cost of reading a backlog. It is read whole, again and
 // again, first to warm the server and the page cache and then on the clock.
-func measureFetch(ctx context.Context, t *trial) error {
-	return t.withKafkaTopic(ctx, "bench_backlog", queues, func(topic load.KafkaTopic, p *load.KafkaProducer) error {
+func (t *trial) fetch(ctx context.Context, m kafkaMetrics, payload load.Payload) error {
+	topic := t.kafkaTopic(m.name, payload)
+	return withKafkaTopic(ctx, topic, func(p *load.KafkaProducer) error {
 		starts := p.Ends()
-		backlog, err := p.Send(ctx, load.Limit{Messages: t.opts.backlog})
+		backlog, err := p.Send(ctx, load.Limit{Messages: t.opts.backlogOf(payload.ValueBytes())})
 		if err != nil {
 			return err
 		}
@@ -138,42 +169,42 @@ func measureFetch(ctx context.Context, t *trial) error {
 			}
 			return records, reading, nil
 		}
-		if _, _, err := read(t.warmupTime() / 2); err != nil {
+		if _, _, err := read(t.startWarmup(fetchWarmup)); err != nil {
 			return err
 		}
-		timed, err := t.timeKafka(ctx, fetchMetrics, func() (int64, time.Duration, error) { return read(t.opts.duration) })
+		fetched, err := t.time(ctx, m.name, func() (int64, time.Duration, error) { return read(t.opts.duration) })
 		if err == nil {
-			t.recordKafka(fetchMetrics, timed)
+			t.recordKafka(m, fetched)
 		}
 		return err
 	})
 }
 
-// timedRecords is records that were produced or fetched on the clock.
-type timedRecords struct {
-	records                       int64
-	elapsed, serverCPU, clientCPU time.Duration
+func (t *trial) recordKafka(m kafkaMetrics, r timed) {
+	t.recordRate(m.rate, r)
+	t.record(m.clientCPU, r.each(r.clientCPU))
 }
 
-func (r timedRecords) rate() float64 { return float64(r.records) / r.elapsed.Seconds() }
-
-// timeKafka meters and profiles work, starting with no dirty pages.
-func (t *trial) timeKafka(ctx context.Context, m kafkaMetrics, work func() (records int64, _ time.Duration, _ error)) (timedRecords, error) {
-	var timed timedRecords
-	if err := host.FlushDisk(t.server.Dir); err != nil {
-		return timed, err
-	}
-	serverCPU, clientCPU := startCPUMeter(t.server.PIDs()), startCPUMeter(host.PIDs{os.Getpid()})
-	err := t.profiled(ctx, m.phase, func() (err error) {
-		timed.records, timed.elapsed, err = work()
-		return errors.Join(err, serverCPU.stop(), clientCPU.stop())
+// measureDisk gives a new node a backlog of keyless zstd batches and reads it back. It then stops
+// the node, and records the size of its data folder over that of the produce requests.
+func measureDisk(ctx context.Context, t *trial) error {
+	var sentBytes int64
+	topic := t.kafkaTopic("disk", load.Payload{JSON: load.Zstd, Keyless: true})
+	err := withKafkaTopic(ctx, topic, func(p *load.KafkaProducer) error {
+		if _, err := p.Send(ctx, load.Limit{Messages: t.opts.backlog}); err != nil {
+			return err
+		}
+		_, err := topic.Fetch(ctx, make([]int64, topic.Partitions), p.Ends())
+		sentBytes = p.SentBytes()
+		return err
 	})
-	timed.serverCPU, timed.clientCPU = serverCPU.used, clientCPU.used
-	return timed, err
-}
-
-func (t *trial) recordKafka(m kafkaMetrics, timed timedRecords) {
-	t.record(m.rate, timed.rate())
-	t.record(m.cpu, float64(timed.serverCPU.Microseconds())/float64(timed.records))
-	t.record(m.clientCPU, float64(timed.clientCPU.Microseconds())/float64(timed.records))
+	if err != nil {
+		return err
+	}
+	stored, err := t.server.StopAndMeasure()
+	if err == nil {
+		log.Printf("  %s sent, %s stored", report.Bytes.Format(float64(sentBytes)), report.Bytes.Format(float64(stored)))
+		t.record(diskGrowth, float64(stored)/float64(sentBytes))
+	}
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gantrymq/gantry/bench/internal/load"
 	"github.com/gantrymq/gantry/bench/internal/report"
 	"github.com/gantrymq/gantry/bench/internal/server"
 )
@@ -12,40 +13,38 @@ var (
 	kafkaAsync = setup{kafka, server.Async}
 	kafkaSync  = setup{kafka, server.Sync}
 
-	kafkaPhases = []phase{producePhase, fetchPhase, widePhase}
+	// Each list fills up to -disk.
+	kafkaPhases   = []phase{producePhase, fetchPhase, widePhase}
+	payloadPhases = []phase{lz4Phase, zstdPhase, kafkaSizesPhase}
 )
-
-// The floor speaks no Kafka. It gets the speed suite's sends, whose bodies are as large, with as
-// many in flight as fill a Kafka request. With the usual 64 it syncs so little at a time that
-// Kafka outruns it, and the cap would excuse anything.
-const floorInFlight = 1024
 
 var kafkaSuite = suite{
 	round: []step{
-		{gantryAsync, kafkaPhases}, {kafkaAsync, kafkaPhases}, {floorAsync, []phase{sendPhase}},
-		{gantrySync, kafkaPhases}, {kafkaSync, kafkaPhases}, {floorSync, []phase{sendPhase}},
+		{gantryAsync, kafkaPhases}, {kafkaAsync, kafkaPhases}, {floorAsync, []phase{producePhase, widePhase}},
+		{gantrySync, kafkaPhases}, {kafkaSync, kafkaPhases}, {floorSync, []phase{producePhase, widePhase}},
+		{gantryAsync, payloadPhases}, {kafkaAsync, payloadPhases}, {floorAsync, payloadPhases},
+		{gantrySync, []phase{diskPhase}},
 	},
-	rows:     slices.Concat(kafkaRows("Asynchronous", server.Async), kafkaRows("Syncing", server.Sync)),
-	clients:  fmt.Sprintf("%d franz-go clients (the floor: connections with %d in flight)", connections, floorInFlight),
-	inFlight: floorInFlight,
+	rows: slices.Concat(kafkaRows(server.Async), kafkaRows(server.Sync), lz4Load.rows(1), zstdLoad.rows(1),
+		sizes[0].kafkaLoad().rows(noTarget), sizes[1].kafkaLoad().rows(noTarget), []report.Row{diskRow}),
+	clients: fmt.Sprintf("%d franz-go clients", connections),
 	sizes: func(o options) string {
 		return fmt.Sprintf("partitions: %d, and %d when wide; backlog: %d", queues, o.partitions, o.backlog)
 	},
 }
 
-// kafkaMetrics are what each of the suite's phases records.
+// kafkaMetrics are what each of the suite's timed periods records.
 type kafkaMetrics struct {
-	phase                      string
-	rate, cpu, clientCPU, peak report.Metric
+	name                  string // of its topic and its profile too
+	rate, clientCPU, peak report.Metric
 }
 
-func newKafkaMetrics(phase string) kafkaMetrics {
+func newKafkaMetrics(name string) kafkaMetrics {
 	return kafkaMetrics{
-		phase:     phase,
-		rate:      report.Metric{Name: phase + ", records", Unit: report.PerSecond},
-		cpu:       report.Metric{Name: phase + ", server CPU a record", Unit: report.Microseconds},
-		clientCPU: report.Metric{Name: phase + ", client CPU a record", Unit: report.Microseconds},
-		peak:      report.Metric{Name: phase + ", peak memory", Unit: report.Bytes},
+		name:      name,
+		rate:      report.Metric{Name: name + ", records", Unit: report.PerSecond},
+		clientCPU: report.Metric{Name: name + ", client CPU a record", Unit: report.Microseconds},
+		peak:      report.Metric{Name: name + ", peak memory", Unit: report.Bytes},
 	}
 }
 
@@ -53,23 +52,52 @@ var (
 	produceMetrics = newKafkaMetrics("produce")
 	fetchMetrics   = newKafkaMetrics("fetch")
 	wideMetrics    = newKafkaMetrics("wide")
+
+	diskGrowth = report.Metric{Name: "Disk for keyless zstd batches, over the bytes sent", Unit: report.Times}
+	diskRow    = compare(diskGrowth.Name, diskGrowth, report.Target{Absolute: 1.2}, gantrySync)
 )
 
-func kafkaRows(mode string, flush server.Flush) []report.Row {
-	row := func(m report.Metric, timesApache float64) report.Row {
-		return report.Row{
-			Name: mode + ": " + m.Name, Target: report.Target{TimesApache: timesApache},
-			Gantry: setup{gantry, flush}.key(m), Apache: setup{kafka, flush}.key(m),
-		}
+// A kafkaLoad is records other than the usual ones, which are produced and then fetched.
+type kafkaLoad struct {
+	payload        load.Payload
+	produce, fetch kafkaMetrics
+}
+
+func newKafkaLoad(name string, payload load.Payload) kafkaLoad {
+	return kafkaLoad{payload, newKafkaMetrics("produce-" + name), newKafkaMetrics("fetch-" + name)}
+}
+
+var (
+	lz4Load  = newKafkaLoad("lz4", load.Payload{JSON: load.LZ4})
+	zstdLoad = newKafkaLoad("zstd", load.Payload{JSON: load.Zstd})
+)
+
+func (s size) kafkaLoad() kafkaLoad { return newKafkaLoad(s.name, load.Payload{RandomBytes: s.bytes}) }
+
+func (l kafkaLoad) rows(timesKafka float64) []report.Row {
+	target := times(timesKafka, report.Kafka)
+	return []report.Row{kafkaRow(l.produce.rate, server.Async, target, floorAsync), kafkaRow(l.fetch.rate, server.Async, target)}
+}
+
+// kafkaRow compares Gantry with Kafka in one flush mode. The floor serves no reads, so it is in no row of a fetch.
+func kafkaRow(m report.Metric, flush server.Flush, target report.Target, more ...setup) report.Row {
+	mode := map[server.Flush]string{server.Async: "asynchronous", server.Sync: "syncing"}[flush]
+	return compare("Kafka's protocol, "+mode+": "+m.Name, m, target, append(more, setup{gantry, flush}, setup{kafka, flush})...)
+}
+
+func produceRow(flush server.Flush) report.Row {
+	timesKafka := map[server.Flush]float64{server.Async: 1, server.Sync: 1.2}[flush]
+	return kafkaRow(produceMetrics.rate, flush, times(timesKafka, report.Kafka), setup{floor, flush})
+}
+
+func kafkaRows(flush server.Flush) []report.Row {
+	rows := []report.Row{
+		produceRow(flush),
+		kafkaRow(fetchMetrics.rate, flush, times(1, report.Kafka)),
+		kafkaRow(wideMetrics.rate, flush, times(2, report.Kafka), setup{floor, flush}),
 	}
-	capped := func(r report.Row) report.Row {
-		r.Floor = setup{floor, flush}.key(sendRate)
-		return r
-	}
-	// The floor serves no reads, so nothing caps a fetch.
-	rows := []report.Row{capped(row(produceMetrics.rate, 1)), row(fetchMetrics.rate, 1), capped(row(wideMetrics.rate, 2))}
 	for _, m := range []kafkaMetrics{produceMetrics, fetchMetrics, wideMetrics} {
-		rows = append(rows, row(m.peak, 0.25), row(m.cpu, noTarget), row(m.clientCPU, noTarget))
+		rows = append(rows, kafkaRow(m.peak, flush, times(0.25, report.Kafka)), kafkaRow(m.clientCPU, flush, untargeted))
 	}
 	return rows
 }

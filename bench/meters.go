@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -71,6 +72,48 @@ func (m *cpuMeter) stop() error {
 	after, err := m.pids.CPU()
 	m.used = after - m.before
 	return errors.Join(m.startErr, err)
+}
+
+// timed is messages that were sent or read on the clock.
+type timed struct {
+	messages                      int64
+	elapsed, serverCPU, clientCPU time.Duration
+}
+
+func (r timed) rate() float64 { return float64(r.messages) / r.elapsed.Seconds() }
+
+// each returns the microseconds of a CPU time that fall to one message.
+func (r timed) each(cpu time.Duration) float64 {
+	return float64(cpu.Microseconds()) / float64(r.messages)
+}
+
+// A workload returns how many messages it got through, and how long the clock ran.
+type workload func() (messages int64, _ time.Duration, _ error)
+
+// meter runs work, and counts the CPU time of the server and of this process meanwhile.
+func (t *trial) meter(work workload) (timed, error) {
+	serverCPU, clientCPU := startCPUMeter(t.server.PIDs()), startCPUMeter(host.PIDs{os.Getpid()})
+	messages, elapsed, err := work()
+	err = errors.Join(err, serverCPU.stop(), clientCPU.stop())
+	return timed{messages, elapsed, serverCPU.used, clientCPU.used}, err
+}
+
+// time meters and profiles work, starting with no dirty pages.
+func (t *trial) time(ctx context.Context, profile string, work workload) (result timed, _ error) {
+	if err := host.FlushDisk(t.server.Dir); err != nil {
+		return result, err
+	}
+	err := t.profiled(ctx, profile, func() (err error) {
+		result, err = t.meter(work)
+		return err
+	})
+	return result, err
+}
+
+// recordRate records a rate, and the server's CPU time for each message.
+func (t *trial) recordRate(metric report.Metric, r timed) {
+	t.record(metric, r.rate())
+	t.record(metric.CPU(), r.each(r.serverCPU))
 }
 
 // profiled runs work, which takes about -duration, and saves Gantry's CPU

@@ -27,16 +27,28 @@ var (
 	failoverPhase = phase{"failover", measureFailover}
 	followPhase   = phase{"follow", measureFollowing}
 	refillPhase   = phase{"refill", measureRefill}
-	producePhase  = kafkaPhase(produceMetrics, measureProduce)
-	fetchPhase    = kafkaPhase(fetchMetrics, measureFetch)
-	widePhase     = kafkaPhase(wideMetrics, measureWide)
+	coldPhase     = phase{"cold", measureColdReads}
+	sizesPhase    = phase{"sizes", measureSizes}
+	millionPhase  = phase{"million", watchingMemory(millionMemory, measureMillion)}
+	producePhase  = kafkaPhase("produce", watchingMemory(produceMetrics.peak, measureProduce))
+	fetchPhase    = kafkaPhase("fetch", watchingMemory(fetchMetrics.peak, measureFetch))
+	widePhase     = kafkaPhase("wide", watchingMemory(wideMetrics.peak, measureWide))
+	lz4Phase      = kafkaPhase("lz4", lz4Load.measure)
+	zstdPhase     = kafkaPhase("zstd", zstdLoad.measure)
+	diskPhase     = phase{"disk", measureDisk}
+
+	// These go by the name of another.
+	bareSyncPhase     = phase{"latency", measureBareSyncs}
+	kafkaSizesPhase   = kafkaPhase("sizes", measureKafkaSizes)
+	syncingTopicPhase = kafkaPhase("produce", measureSyncingTopic)
 
 	rocketMQCrowdPhase = crowdPhase(rocketMQCrowdMemory, false)
 	kafkaCrowdPhase    = crowdPhase(kafkaCrowdMemory, true) // of the same name
 
 	allPhases = append([]phase{
-		idlePhase, sendPhase, blockingPhase, javaPhase, latencyPhase, readPhase, tenfoldPhase, soakPhase,
-		scalePhase, lookupPhase, timersPhase, lightPhase,
-		replicasPhase, failoverPhase, followPhase, refillPhase, producePhase, fetchPhase, widePhase, rocketMQCrowdPhase,
+		idlePhase, sendPhase, blockingPhase, javaPhase, latencyPhase, readPhase, coldPhase, sizesPhase, tenfoldPhase, soakPhase,
+		scalePhase, millionPhase, lookupPhase, timersPhase, lightPhase,
+		replicasPhase, failoverPhase, followPhase, refillPhase, producePhase, fetchPhase, widePhase, lz4Phase, zstdPhase, diskPhase,
+		rocketMQCrowdPhase,
 	}, stalledPhases()...)
 )

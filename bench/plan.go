@@ -15,6 +15,7 @@ const (
 // The servers, as -only names them.
 const (
 	gantry        = "gantry"
+	release       = "release"  // the build that -release names
 	cluster       = "cluster"  // three replicas of Gantry
 	balanced      = "balanced" // the same, behind one address
 	apache        = "apache"
@@ -31,14 +32,15 @@ type setup struct {
 }
 
 var (
-	gantryAsync = setup{gantry, server.Async}
-	gantrySync  = setup{gantry, server.Sync}
-	apacheAsync = setup{apache, server.Async}
-	apacheSync  = setup{apache, server.Sync}
-	natsAsync   = setup{nats, server.Async}
-	natsSync    = setup{nats, server.Sync}
-	floorAsync  = setup{floor, server.Async}
-	floorSync   = setup{floor, server.Sync}
+	gantryAsync  = setup{gantry, server.Async}
+	gantrySync   = setup{gantry, server.Sync}
+	releaseAsync = setup{release, server.Async}
+	apacheAsync  = setup{apache, server.Async}
+	apacheSync   = setup{apache, server.Sync}
+	natsAsync    = setup{nats, server.Async}
+	natsSync     = setup{nats, server.Sync}
+	floorAsync   = setup{floor, server.Async}
+	floorSync    = setup{floor, server.Sync}
 )
 
 func (s setup) String() string { return s.server + "-" + string(s.flush) }
@@ -63,14 +65,29 @@ type suite struct {
 	rows  []report.Row
 	sizes func(options) string // for the note on the load
 
-	clients  string // for the same note, if they are not the generator's own connections
-	inFlight int    // on each of those connections, if not the usual number
+	clients string // for the same note, if they are not the generator's own connections
 }
 
 var suites = map[string]suite{
 	"speed": speedSuite, "soak": soakSuite, "scale": scaleSuite, "delivery": deliverySuite, "cluster": clusterSuite, "kafka": kafkaSuite,
-	"stalled": stalledSuite,
+	"stalled": stalledSuite, "headline": headlineSuite,
 }
+
+// compare makes a row of one metric, with a column for each setup.
+func compare(name string, metric report.Metric, target report.Target, setups ...setup) report.Row {
+	row := report.Row{Name: name, Target: target}
+	columns := map[string]*report.Key{
+		gantry: &row.Gantry, apache: &row.Apache, kafka: &row.Kafka, nats: &row.NATS, release: &row.Release, floor: &row.Floor,
+	}
+	for _, s := range setups {
+		*columns[s.server] = s.key(metric)
+	}
+	return row
+}
+
+func times(n float64, of report.Column) report.Target { return report.Target{Times: n, Of: of} }
+
+var untargeted report.Target
 
 const mebibyte = 1 << 20
 

@@ -141,8 +141,8 @@ func (t *trial) measureSpread(ctx context.Context, all load.Topics) error {
 	if err != nil {
 		return err
 	}
-	t.checkWarm(warmRate, toOne.Rate())
-	t.record(oneTopicRate, toOne.Rate())
+	t.checkWarm("one-topic", warmRate, toOne.rate())
+	t.recordRate(oneTopicRate, toOne)
 
 	many := &destination{Topics: all.First(t.spreadWidth(len(all.Names)))}
 	many.acknowledged = int64(len(many.Names)) // from populate
@@ -154,12 +154,12 @@ func (t *trial) measureSpread(ctx context.Context, all load.Topics) error {
 		return err
 	}
 	t.record(spreadCount, float64(len(many.Names)))
-	t.record(spreadRate, toMany.Rate())
-	t.record(spreadShare, toMany.Rate()/toOne.Rate())
-	if t.setup.server == apache {
+	t.recordRate(spreadRate, toMany)
+	t.record(spreadShare, toMany.rate()/toOne.rate())
+	if t.setup.server != gantry {
 		return nil
 	}
-	return t.measureConsole(ctx, many, allowed, toMany.Rate())
+	return t.measureConsole(ctx, many, allowed, toMany.rate())
 }
 
 // spreadWidth returns how many of the server's topics to spread sends over.

@@ -2,25 +2,29 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gantrymq/gantry/bench/internal/report"
 )
 
 const (
-	scaleQueues = 8 // of each topic
+	scaleQueues       = 8 // of each topic
+	scaleMemoryTarget = 200 * mebibyte
 	// creationWindow is how many creations are timed at each end.
 	creationWindow = 1000
 )
 
-// Both flush asynchronously: waiting for a sync would hide what spreading costs.
+// All flush asynchronously: waiting for a sync would hide what spreading costs.
 var scaleSuite = suite{
 	round: []step{
-		{gantryAsync, []phase{scalePhase}}, {apacheAsync, []phase{scalePhase}},
+		{gantryAsync, []phase{scalePhase}}, {releaseAsync, []phase{scalePhase}}, {apacheAsync, []phase{scalePhase}},
 		{gantryAsync, []phase{rocketMQCrowdPhase}}, {gantryAsync, []phase{kafkaCrowdPhase}},
+		{gantryAsync, []phase{millionPhase}},
 	},
-	rows: scaleRows,
+	rows: slices.Concat(scaleRows, millionRows),
 	sizes: func(o options) string {
-		return fmt.Sprintf("%d topics of %d queues and %d groups, created %d at a time", o.topics, scaleQueues, o.groups, connections)
+		return fmt.Sprintf("%d topics of %d queues and %d groups, created %d at a time; the million: %d topics of %d queues, of which some are %d",
+			o.topics, scaleQueues, o.groups, connections, o.million, millionQueues, min(o.spread, o.million))
 	},
 }
 
@@ -54,23 +58,29 @@ var scaleRows = []report.Row{
 	scaleRow(creationGrowth, 2),
 	scaleRow(groupCount, noTarget),
 	scaleRow(groupTime, noTarget),
-	scaleRow(cleanRestart, 3),
-	scaleRow(killedRestart, 3),
+	restartRow(cleanRestart),
+	restartRow(killedRestart),
 	scaleRow(oneTopicRate, noTarget),
 	scaleRow(spreadCount, noTarget),
 	scaleRow(spreadRate, noTarget),
 	scaleRow(spreadShare, 0.7),
-	scaleRow(idleList, 0.3),
-	scaleRow(loadedList, 0.3),
-	scaleRow(watchedShare, 0.9),
-	scaleRow(scaleMemory, 400*mebibyte),
-	scaleRow(rocketMQCrowdMemory, 300*mebibyte),
-	scaleRow(kafkaCrowdMemory, 300*mebibyte),
+	nodeRow(idleList, 0.3),
+	nodeRow(loadedList, 0.3),
+	nodeRow(watchedShare, 0.9),
+	scaleRow(scaleMemory, scaleMemoryTarget),
+	nodeRow(rocketMQCrowdMemory, 300*mebibyte),
+	nodeRow(kafkaCrowdMemory, 300*mebibyte),
 }
 
 func scaleRow(m report.Metric, target float64) report.Row {
-	return report.Row{
-		Name: m.Name, Target: report.Target{Absolute: target},
-		Gantry: gantryAsync.key(m), Apache: apacheAsync.key(m),
-	}
+	return compare(m.Name, m, report.Target{Absolute: target}, gantryAsync, apacheAsync, releaseAsync)
+}
+
+func restartRow(m report.Metric) report.Row {
+	return compare(m.Name, m, times(1.0/3, report.Release), gantryAsync, apacheAsync, releaseAsync)
+}
+
+// nodeRow makes a row of something that only Gantry is measured for.
+func nodeRow(m report.Metric, target float64) report.Row {
+	return compare(m.Name, m, report.Target{Absolute: target}, gantryAsync)
 }

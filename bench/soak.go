@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log"
-	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/gantrymq/gantry/bench/internal/host"
 	"github.com/gantrymq/gantry/bench/internal/report"
 )
 
@@ -27,7 +25,7 @@ type gauge struct {
 var soakGauges = []gauge{
 	{"Memory", report.Bytes, func(t *trial) (int64, error) { return t.server.AnonymousBytes() }},
 	{"Open files", report.Count, func(t *trial) (int64, error) { return t.server.PIDs().OpenFiles() }},
-	{"Disk", report.Bytes, func(t *trial) (int64, error) { return directoryBytes(t.server.Dir) }},
+	{"Disk", report.Bytes, func(t *trial) (int64, error) { return host.FileBytes(t.server.Dir) }},
 }
 
 // Each gauge rises and falls with collections and trims, so it is peaks that are compared.
@@ -103,21 +101,4 @@ func measureSoak(ctx context.Context, t *trial) error {
 		t.record(growth, last/second)
 	}
 	return nil
-}
-
-// directoryBytes adds up the sizes of files, some of which may be deleted meanwhile.
-func directoryBytes(dir string) (total int64, _ error) {
-	err := filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		var info fs.FileInfo
-		if err == nil {
-			info, err = entry.Info()
-		}
-		if err == nil {
-			total += info.Size()
-		} else if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return err
-	})
-	return total, err
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"time"
 
 	"github.com/gantrymq/gantry/bench/internal/host"
@@ -17,6 +18,8 @@ const (
 	// javaWarmup is for the client's own JVM, whichever the server.
 	javaWarmup = 20 * time.Second
 )
+
+var sendAllowance = allowance{warm: 25, timed: 75}
 
 // measureIdle records the time to start, and resident memory once the server has been
 // left alone for a while.
@@ -39,14 +42,12 @@ func measureSends(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	sent, err := t.timeWarmSends(ctx, "send", topic)
+	sent, err := t.timeWarmSends(ctx, "send", topic, sendAllowance)
 	if err != nil {
 		return err
 	}
-	messages := float64(sent.Acknowledged)
-	t.record(sendRate, sent.Rate())
-	t.record(sendCPU, float64(sent.serverCPU.Microseconds())/messages)
-	t.record(generatorCPU, float64(sent.ownCPU.Microseconds())/messages)
+	t.recordRate(sendRate, sent)
+	t.record(generatorCPU, sent.each(sent.clientCPU))
 	return nil
 }
 
@@ -57,22 +58,21 @@ func measureBlockingSends(ctx context.Context, t *trial) error {
 		return err
 	}
 	topic.blocking = true
-	sent, err := t.timeWarmSends(ctx, "blocking", topic)
+	sent, err := t.timeWarmSends(ctx, "blocking", topic, sendAllowance)
 	if err == nil {
-		t.record(blockingRate, sent.Rate())
+		t.recordRate(blockingRate, sent)
 	}
 	return err
 }
 
-func (t *trial) timeWarmSends(ctx context.Context, profile string, to *destination) (timedSends, error) {
-	allowed := t.opts.maxMessages() - t.opts.backlog
-	warmRate, err := t.warmUp(ctx, to, allowed/4)
+func (t *trial) timeWarmSends(ctx context.Context, profile string, to *destination, allowed allowance) (timed, error) {
+	warmRate, err := t.warmUp(ctx, to, t.opts.messages(allowed.warm, to.shape.Bytes()))
 	if err != nil {
-		return timedSends{}, err
+		return timed{}, err
 	}
-	sent, err := t.timeSends(ctx, profile, to, allowed-to.acknowledged)
+	sent, err := t.timeSends(ctx, profile, to, t.opts.messages(allowed.timed, to.shape.Bytes()))
 	if err == nil {
-		t.checkWarm(warmRate, sent.Rate())
+		t.checkWarm(profile, warmRate, sent.rate())
 	}
 	return sent, err
 }
@@ -88,25 +88,22 @@ func measureJavaSends(ctx context.Context, t *trial) error {
 		return err
 	}
 	defer producer.Stop()
-	var sent int64
-	send := func(span time.Duration) (err error) {
-		sent, err = producer.Send(span)
+	send := func(span time.Duration) (int64, time.Duration, error) {
+		sent, err := producer.Send(span)
 		if err != nil {
-			return err
+			return 0, 0, err
 		}
 		topic.acknowledged += sent
-		return awaitReadable(ctx, t.admin(), topic)
+		return sent, span, awaitReadable(ctx, t.admin(), topic)
 	}
-	if err := errors.Join(send(max(javaWarmup, t.warmupTime()/2)), host.FlushDisk(t.server.Dir)); err != nil {
+	if _, _, err := send(max(javaWarmup, t.warmupTime()/2)); err != nil {
 		return err
 	}
-	cpu := startCPUMeter(t.server.PIDs())
-	if err := t.profiled(ctx, "java", func() error { return errors.Join(send(t.opts.duration), cpu.stop()) }); err != nil {
-		return err
+	sent, err := t.time(ctx, "java", func() (int64, time.Duration, error) { return send(t.opts.duration) })
+	if err == nil {
+		t.recordRate(javaRate, sent)
 	}
-	t.record(javaRate, float64(sent)/t.opts.duration.Seconds())
-	t.record(javaCPU, float64(cpu.used.Microseconds())/float64(sent))
-	return nil
+	return err
 }
 
 // measureLatency records how long messages take to reach waiting pulls, under an even load.
@@ -127,7 +124,7 @@ func (t *trial) timeDeliveries(ctx context.Context) error {
 		return err
 	}
 	// A server that cannot keep the pace would take for ever over a long warm-up in one piece.
-	for start := time.Now(); time.Since(start) < t.warmupTime()/3; {
+	for start, span := time.Now(), t.startWarmup(latencyWarmup); time.Since(start) < span; {
 		if _, err := t.latencies(ctx, topic, time.Second); err != nil {
 			return err
 		}
@@ -155,37 +152,51 @@ func (t *trial) latencies(ctx context.Context, to *destination, span time.Durati
 	return sorted, err
 }
 
+// measureBareSyncs records what the disk alone takes to sync the messages of the latency phase, at their pace.
+// It runs in the floor's folder, and leaves that server idle.
+func measureBareSyncs(ctx context.Context, t *trial) error {
+	syncs, waits, err := host.BareSyncs(ctx, filepath.Join(t.server.Dir, "bare"), load.BodyBytes, pacedRate, t.opts.duration)
+	if err == nil {
+		t.record(bareSyncTail, percentile(syncs, 99))
+		t.record(bareWaitTail, percentile(waits, 99))
+	}
+	return err
+}
+
 // percentile returns milliseconds.
 func percentile(sorted []time.Duration, percent int) float64 {
 	return sorted[len(sorted)*percent/100].Seconds() * 1000
 }
 
-// measureReads records the rates at which a backlog is read, whole and by its rare tag. It is
-// read again and again, first to warm the server and the page cache and then on the clock.
+// measureReads records the rates at which a backlog is read, whole and by its rare tag.
 func measureReads(ctx context.Context, t *trial) error {
 	backlog, err := t.fill(ctx, t.opts.backlog)
 	if err != nil {
 		return err
 	}
+	if err := t.measureRead(ctx, "read", readRate, backlog, false); err != nil {
+		return err
+	}
+	return t.measureRead(ctx, "tag", rareReadRate, backlog, true)
+}
+
+// measureRead reads a backlog again and again, first to warm the server and the page cache and then on the clock.
+func (t *trial) measureRead(ctx context.Context, profile string, metric report.Metric, backlog *destination, onlyRare bool) error {
 	if err := host.FlushDisk(t.server.Dir); err != nil {
 		return err
 	}
-	measure := func(profile string, metric report.Metric, onlyRare bool, warmup time.Duration) error {
-		if _, err := t.read(ctx, backlog, onlyRare, warmup); err != nil {
-			return err
-		}
-		return t.profiled(ctx, profile, func() error {
-			rate, err := t.read(ctx, backlog, onlyRare, t.opts.duration)
-			if err == nil {
-				t.record(metric, rate)
-			}
-			return err
-		})
+	kind := readWarmup
+	if onlyRare {
+		kind = tagWarmup
 	}
-	if err := measure("read", readRate, false, t.warmupTime()/2); err != nil {
+	if _, _, err := t.read(ctx, backlog, onlyRare, t.startWarmup(kind)); err != nil {
 		return err
 	}
-	return measure("tag", rareReadRate, true, t.warmupTime()/4)
+	read, err := t.time(ctx, profile, func() (int64, time.Duration, error) { return t.read(ctx, backlog, onlyRare, t.opts.duration) })
+	if err == nil {
+		t.recordRate(metric, read)
+	}
+	return err
 }
 
 // measureTenfold fills ten times the backlog and reads it back once, to show whether
@@ -195,6 +206,6 @@ func measureTenfold(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	_, err = t.read(ctx, backlog, false, 0)
+	_, _, err = t.read(ctx, backlog, false, 0)
 	return err
 }

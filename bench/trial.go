@@ -1,15 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log"
-	"os"
 	"time"
 
-	"github.com/gantrymq/gantry/bench/internal/host"
 	"github.com/gantrymq/gantry/bench/internal/load"
 	"github.com/gantrymq/gantry/bench/internal/report"
 	"github.com/gantrymq/gantry/bench/internal/server"
@@ -24,23 +20,17 @@ type trial struct {
 	setup  setup
 	server *server.Server
 
-	trickled bool // the Kafka suite has warmed the server up
+	warmed   map[warmup]bool // the loads that the server has had
+	trickled bool            // the Kafka suite has warmed the server up
+}
+
+func newTrial(b *bench, s setup, srv *server.Server) *trial {
+	return &trial{bench: b, setup: s, server: srv, warmed: map[warmup]bool{}}
 }
 
 func (t *trial) record(metric report.Metric, value float64) {
 	log.Printf("  %s: %s", metric.Name, metric.Unit.Format(value))
 	t.figures.Add(t.setup.key(metric), value)
-}
-
-func (t *trial) warmupTime() time.Duration {
-	switch {
-	case t.setup.server == kafka: // each phase adds half as much again
-		return cmp.Or(t.opts.apacheWarmup, 15*time.Second)
-	case t.setup.isApache():
-		return cmp.Or(t.opts.apacheWarmup, 90*time.Second)
-	default:
-		return t.opts.warmup
-	}
 }
 
 func (t *trial) admin() load.Admin {
@@ -76,7 +66,7 @@ func (t *trial) createTopic(ctx context.Context, name string, queues int) (*dest
 
 func (t *trial) producer(to *destination) load.Producer {
 	p := load.Producer{Broker: t.server.Broker, Protocol: t.protocol(), Topics: to.Topics, Shape: to.shape}
-	p.Connections, p.InFlight = connections, cmp.Or(t.opts.suite.inFlight, inFlight)
+	p.Connections, p.InFlight = connections, inFlight
 	if to.blocking {
 		p.Connections, p.InFlight = blockingSenders, 1
 	}
@@ -85,6 +75,15 @@ func (t *trial) producer(to *destination) load.Producer {
 
 // send sends up to limit, and waits until all that was acknowledged is readable.
 func (t *trial) send(ctx context.Context, to *destination, limit load.Limit) (load.Sent, error) {
+	sent, err := t.post(ctx, to, limit)
+	if err != nil || t.setup.server == floor {
+		return sent, err
+	}
+	return sent, awaitReadable(ctx, t.admin(), to)
+}
+
+// post sends up to limit.
+func (t *trial) post(ctx context.Context, to *destination, limit load.Limit) (load.Sent, error) {
 	sent, err := t.producer(to).Send(ctx, limit)
 	if err != nil {
 		return sent, err
@@ -97,58 +96,28 @@ func (t *trial) send(ctx context.Context, to *destination, limit load.Limit) (lo
 		t.notef("%s", refusals)
 	}
 	to.acknowledged, to.rare = to.acknowledged+sent.Acknowledged, to.rare+sent.Rare
-	if t.setup.server == floor {
-		return sent, nil
-	}
-	return sent, awaitReadable(ctx, t.admin(), to)
+	return sent, nil
 }
 
-// warmUp sends for the warm-up time or up to maxMessages, and returns the rate
-// that it ended at. It logs each stretch, to show whether the rate has levelled off.
-func (t *trial) warmUp(ctx context.Context, to *destination, maxMessages int64) (float64, error) {
-	const stretch = 10 * time.Second
-	var rate float64
-	for left := t.warmupTime(); left > 0 && to.acknowledged < maxMessages; left -= stretch {
-		sent, err := t.send(ctx, to, load.Limit{Duration: min(left, stretch), Messages: maxMessages - to.acknowledged})
-		if err != nil {
-			return 0, err
-		}
-		rate = sent.Rate()
-		log.Printf("  warming up: %s", report.PerSecond.Format(rate))
+// timeSends sends for -duration or up to maxMessages. The rate counts acknowledgements. With one topic, the CPU
+// times run on until all of them are readable, so that indexing after the acknowledgement is paid for too.
+// With many, asking for the end of every queue would outweigh that.
+func (t *trial) timeSends(ctx context.Context, profile string, to *destination, maxMessages int64) (timed, error) {
+	send, many := t.send, len(to.Names) > 1
+	if many {
+		send = t.post
 	}
-	return rate, nil
-}
-
-// checkWarm notes a JVM that was still compiling when its warm-up ended.
-func (t *trial) checkWarm(warmRate, measuredRate float64) {
-	if t.setup.isApache() && measuredRate > 1.15*warmRate {
-		t.notef("%v was still speeding up after its warm-up: raise -apache-warmup", t.setup)
-	}
-}
-
-// timedSends is sends on the clock. Their rate counts acknowledgements; the CPU
-// times run on until all of them are readable, so that indexing after the
-// acknowledgement is paid for too.
-type timedSends struct {
-	load.Sent
-	serverCPU, ownCPU time.Duration
-}
-
-// timeSends sends for -duration or up to maxMessages, starting with no dirty pages.
-func (t *trial) timeSends(ctx context.Context, profile string, to *destination, maxMessages int64) (timedSends, error) {
-	if err := host.FlushDisk(t.server.Dir); err != nil {
-		return timedSends{}, err
-	}
-	var sent load.Sent
-	serverCPU, ownCPU := startCPUMeter(t.server.PIDs()), startCPUMeter(host.PIDs{os.Getpid()})
-	err := t.profiled(ctx, profile, func() (err error) {
-		sent, err = t.send(ctx, to, load.Limit{Duration: t.opts.duration, Messages: maxMessages})
-		return errors.Join(err, serverCPU.stop(), ownCPU.stop())
+	result, err := t.time(ctx, profile, func() (int64, time.Duration, error) {
+		sent, err := send(ctx, to, load.Limit{Duration: t.opts.duration, Messages: maxMessages})
+		return sent.Acknowledged, sent.Elapsed, err
 	})
-	if err == nil && sent.Elapsed < t.opts.duration {
-		t.notef("%v reached -disk after %v of sends", t.setup, sent.Elapsed.Round(time.Millisecond))
+	if err == nil && result.elapsed < t.opts.duration {
+		t.notef("%v reached -disk after %v of %s", t.setup, result.elapsed.Round(time.Millisecond), profile)
 	}
-	return timedSends{sent, serverCPU.used, ownCPU.used}, err
+	if err == nil && many {
+		err = awaitReadable(ctx, t.admin(), to)
+	}
+	return result, err
 }
 
 // fill creates a backlog of that many messages.
@@ -190,23 +159,24 @@ func awaitReadable(ctx context.Context, admin load.Admin, in *destination) (err 
 }
 
 // read goes through the whole of one topic, as often as it takes to fill span and at least
-// once, and returns how many of its messages it got through a second, wanted or not.
-func (t *trial) read(ctx context.Context, from *destination, onlyRare bool, span time.Duration) (float64, error) {
-	group := load.Group{Broker: t.server.Broker, Protocol: t.protocol(), Topic: from.Names[0], Members: connections, OnlyRare: onlyRare}
-	var messages int64
-	var reading time.Duration
+// once. It returns how many of its messages it got through, wanted or not, and how long that took.
+func (t *trial) read(ctx context.Context, from *destination, onlyRare bool, span time.Duration) (messages int64, reading time.Duration, _ error) {
+	group := load.Group{
+		Broker: t.server.Broker, Protocol: t.protocol(), Topic: from.Names[0], Members: connections,
+		OnlyRare: onlyRare, BodyBytes: from.shape.BodyBytes,
+	}
 	for start := time.Now(); messages == 0 || time.Since(start) < span; {
 		received, err := group.Read(ctx, from.ends)
 		if err != nil {
-			return 0, err
+			return 0, 0, err
 		}
 		if onlyRare && received.Messages != from.rare {
-			return 0, fmt.Errorf("got %d of the %d messages with the rare tag", received.Messages, from.rare)
+			return 0, 0, fmt.Errorf("got %d of the %d messages with the rare tag", received.Messages, from.rare)
 		}
 		messages += from.acknowledged
 		reading += received.Elapsed
 	}
-	return float64(messages) / reading.Seconds(), nil
+	return messages, reading, nil
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

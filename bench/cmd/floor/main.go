@@ -1,5 +1,6 @@
-// Command floor runs the benchmark's floor server on a free loopback port, as a
-// process of its own so that its CPU time can be read. It prints its address.
+// Command floor runs the benchmark's floor server on two free loopback ports, one for RocketMQ's
+// sends and one for Kafka's batches. It is a process of its own so that its CPU time can be read.
+// It prints its addresses.
 package main
 
 import (
@@ -11,6 +12,8 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gantrymq/gantry/bench/internal/floor"
 )
@@ -38,6 +41,13 @@ func run(path string, durable bool) (err error) {
 	if err != nil {
 		return err
 	}
-	fmt.Println("listening on", ln.Addr())
-	return floor.Serve(ctx, ln, log)
+	kafka, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return errors.Join(err, ln.Close())
+	}
+	fmt.Println("listening on", ln.Addr(), "and for Kafka on", kafka.Addr())
+	ports, ctx := errgroup.WithContext(ctx)
+	ports.Go(func() error { return floor.Serve(ctx, ln, log, floor.RocketMQ) })
+	ports.Go(func() error { return floor.Serve(ctx, kafka, log, floor.Kafka(kafka.Addr().(*net.TCPAddr).AddrPort())) })
+	return ports.Wait()
 }

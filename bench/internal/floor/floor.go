@@ -1,5 +1,5 @@
 // Package floor is the least that any broker must do with a message: checksum
-// it, append it to a file and acknowledge it. It parses no header and keeps no
+// it, append it to a file and acknowledge it. It opens no message and keeps no
 // index, so its cost is what the machine charges for sockets and files.
 package floor
 
@@ -15,9 +15,22 @@ import (
 // bufferBytes bounds a batch, and so a frame.
 const bufferBytes = 2 << 20
 
-// ack answers every request. Its opaque is fixed, since finding the real one
-// would be parsing. It has a real reply's fields, so that the kernel and the
-// load generator work as hard for the floor as for a broker.
+// A Protocol appends the replies to some whole frames, each of which starts with its length.
+// An error ends the connection.
+type Protocol func(replies, frames []byte) ([]byte, error)
+
+// RocketMQ is the [Protocol] that acknowledges every frame unread.
+func RocketMQ(replies, frames []byte) ([]byte, error) {
+	n, _ := wholeFrames(frames)
+	for range n {
+		replies = append(replies, ack...)
+	}
+	return replies, nil
+}
+
+// ack answers every request of RocketMQ's. Its opaque is fixed, since finding the
+// real one would be parsing. It has a real reply's fields, so that the kernel and
+// the load generator work as hard for the floor as for a broker.
 var ack = func() []byte {
 	const header = `{"code":0,"extFields":{"queueId":"0","TRACE_ON":"true","MSG_REGION":"DefaultRegion",` +
 		`"msgId":"7F00000100002A9F0000000000000000","queueOffset":"0"},` +
@@ -29,7 +42,7 @@ var ack = func() []byte {
 
 // Serve stores and acknowledges the frames that arrive on ln until ctx ends or
 // the log fails. It closes ln and every connection before it returns.
-func Serve(ctx context.Context, ln net.Listener, log *Log) error {
+func Serve(ctx context.Context, ln net.Listener, log *Log, answer Protocol) error {
 	var conns sync.WaitGroup
 	defer conns.Wait()
 	serving, stop := context.WithCancelCause(ctx)
@@ -49,7 +62,7 @@ func Serve(ctx context.Context, ln net.Listener, log *Log) error {
 			hangUp := func() { _ = conn.Close() }
 			defer hangUp()
 			defer context.AfterFunc(serving, hangUp)()
-			if err := serveConn(conn, log); err != nil {
+			if err := serveConn(conn, log, answer); err != nil {
 				stop(err)
 			}
 		})
@@ -58,11 +71,11 @@ func Serve(ctx context.Context, ln net.Listener, log *Log) error {
 
 // serveConn makes one read, one append and one write for each batch, and copies
 // no whole frame in user space. Only the log's failure is an error: a client
-// that hangs up or sends an oversized frame just loses its connection.
-func serveConn(conn net.Conn, log *Log) error {
+// that hangs up or sends a bad or oversized frame just loses its connection.
+func serveConn(conn net.Conn, log *Log, answer Protocol) error {
 	entry := make([]byte, entryHeaderBytes+bufferBytes)
 	buf := entry[entryHeaderBytes:]
-	var acks []byte
+	var replies []byte
 	for filled := 0; filled < len(buf); {
 		n, readErr := conn.Read(buf[filled:])
 		if readErr != nil {
@@ -76,10 +89,12 @@ func serveConn(conn net.Conn, log *Log) error {
 		if err := log.append(entry[:entryHeaderBytes+end]); err != nil {
 			return fmt.Errorf("append to the log: %w", err)
 		}
-		for len(acks) < frames*len(ack) {
-			acks = append(acks, ack...)
+		var connErr error
+		replies, connErr = answer(replies[:0], buf[:end])
+		if connErr == nil {
+			_, connErr = conn.Write(replies)
 		}
-		if _, writeErr := conn.Write(acks[:frames*len(ack)]); writeErr != nil {
+		if connErr != nil {
 			break
 		}
 		filled = copy(buf, buf[end:filled])

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"io/fs"
 	"syscall"
 	"time"
 )
@@ -12,6 +13,11 @@ func CheckDisk(string, int64) error { return errNotLinux }
 
 // FlushDisk works only on Linux.
 func FlushDisk(string) error { return errNotLinux }
+
+// Evict works only on Linux.
+func Evict(string, PIDs) (int64, error) { return 0, errNotLinux }
+
+func allocatedBytes(info fs.FileInfo) int64 { return info.Size() }
 
 func openFileLimit() (int, error) { return 0, errNotLinux }
 

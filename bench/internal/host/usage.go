@@ -36,6 +36,17 @@ func (p PIDs) AnonymousBytes() (int64, error) {
 	return p.sum(func(dir string) (int64, error) { return readKiB(dir+"/status", "RssAnon") })
 }
 
+// DiskReads returns how many bytes the disk has read for them.
+func (p PIDs) DiskReads() (int64, error) {
+	return p.sum(func(dir string) (int64, error) {
+		value, err := readField(dir+"/io", "read_bytes")
+		if err != nil {
+			return 0, err
+		}
+		return strconv.ParseInt(value, 10, 64)
+	})
+}
+
 // OpenFiles counts their descriptors, sockets included.
 func (p PIDs) OpenFiles() (int64, error) {
 	return p.sum(func(dir string) (int64, error) {

@@ -20,6 +20,7 @@ const (
 type cursor struct {
 	queue     int
 	next, end int64
+	bodyBytes int
 	onlyRare  bool // so it passes over messages
 	received  int64
 	onBody    func([]byte) // may be nil
@@ -32,7 +33,7 @@ func (c *cursor) take(queue int, offset int64, body, labels []byte) error {
 		return fmt.Errorf("got queue %d offset %d", queue, offset)
 	case offset >= c.end:
 		return errors.New("got a message past the queue's end")
-	case len(body) != BodyBytes:
+	case len(body) != c.bodyBytes:
 		return fmt.Errorf("got a body of %d bytes", len(body))
 	case c.onlyRare && !bytes.Contains(labels, []byte(rareTag)):
 		return fmt.Errorf("offset %d lacks the tag %s", offset, rareTag)
@@ -50,7 +51,7 @@ func (c *cursor) advance(r reply) error {
 		return errors.New("a successful pull holds no message")
 	}
 	for records := r.body; len(records) > 0; {
-		if len(records) < minRecordBytes {
+		if len(records) < recordBodyAt+c.bodyBytes {
 			return fmt.Errorf("a record is cut short at %d bytes", len(records))
 		}
 		var (

@@ -7,8 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -25,6 +23,8 @@ type KafkaTopic struct {
 	Name       string
 	Partitions int
 	Clients    int // at most Partitions
+	Payload    Payload
+	Syncing    bool // it is created with flush.messages=1
 }
 
 // partitionsOf returns the partitions that are one client's.
@@ -47,7 +47,11 @@ func (t KafkaTopic) Create(ctx context.Context) error {
 	defer cancel()
 	admin := kadm.NewClient(client)
 	admin.SetTimeoutMillis(int32(kafkaStallTimeout.Milliseconds()))
-	if _, err := admin.CreateTopic(ctx, int32(t.Partitions), 1, nil, t.Name); err != nil {
+	configs := map[string]*string{}
+	if t.Syncing {
+		configs["flush.messages"] = new("1")
+	}
+	if _, err := admin.CreateTopic(ctx, int32(t.Partitions), 1, configs, t.Name); err != nil {
 		return fmt.Errorf("create %s: %w", t.Name, err)
 	}
 	for {
@@ -100,25 +104,15 @@ func kafkaKey(partition int32, offset int64) (key [kafkaKeyBytes]byte) {
 	return key
 }
 
-// valueStarts is a prime, so that a partition's values go through all of them.
-const valueStarts = 262_139
-
-var kafkaNoise = sync.OnceValue(func() []byte {
-	noise := make([]byte, valueStarts+BodyBytes)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it never fails
-	return noise
-})
-
-// kafkaValue returns the random bytes that belong at a place. They are shared, and only to be read.
-func kafkaValue(partition int32, offset int64) []byte {
-	start := (int64(partition) + offset*7919) % valueStarts
-	return kafkaNoise()[start : start+BodyBytes]
-}
-
 // checkPlace returns an error unless r is at offset, under the key that was made for it.
-func checkPlace(r *kgo.Record, offset int64) error {
-	if key := kafkaKey(r.Partition, offset); r.Offset != offset || !bytes.Equal(r.Key, key[:]) {
-		return fmt.Errorf("partition %d: got offset %d with the key %q, want %d with %q", r.Partition, r.Offset, r.Key, offset, string(key[:]))
+func (p Payload) checkPlace(r *kgo.Record, offset int64) error {
+	place := kafkaKey(r.Partition, offset)
+	key := place[:]
+	if p.Keyless {
+		key = nil
+	}
+	if r.Offset != offset || !bytes.Equal(r.Key, key) {
+		return fmt.Errorf("partition %d: got offset %d with the key %q, want %d with %q", r.Partition, r.Offset, r.Key, offset, string(key))
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ func (t KafkaTopic) Fetch(ctx context.Context, starts, ends []int64) (time.Durat
 		clients[i] = client
 	}
 
-	at := fetchPlaces{next: slices.Clone(starts), ends: ends}
+	at := fetchPlaces{next: slices.Clone(starts), ends: ends, payload: t.Payload}
 	elapsed := runConcurrently(len(clients), abort, func(i int) error {
 		stall := watchProgress(abort)
 		defer stall.Stop()
@@ -53,7 +53,10 @@ func (t KafkaTopic) Fetch(ctx context.Context, starts, ends []int64) (time.Durat
 }
 
 // fetchPlaces says how far each partition has been read: next <= ends.
-type fetchPlaces struct{ next, ends []int64 }
+type fetchPlaces struct {
+	next, ends []int64
+	payload    Payload
+}
 
 // advance counts the records, which must be just the ones that come next.
 func (at fetchPlaces) advance(fetches kgo.Fetches) (read int64, _ error) {
@@ -61,13 +64,13 @@ func (at fetchPlaces) advance(fetches kgo.Fetches) (read int64, _ error) {
 		return 0, err
 	}
 	for r := range fetches.RecordsAll() {
-		if err := checkPlace(r, at.next[r.Partition]); err != nil {
+		if err := at.payload.checkPlace(r, at.next[r.Partition]); err != nil {
 			return 0, err
 		}
 		if r.Offset >= at.ends[r.Partition] {
 			return 0, fmt.Errorf("partition %d: offset %d was never acknowledged", r.Partition, r.Offset)
 		}
-		if !bytes.Equal(r.Value, kafkaValue(r.Partition, r.Offset)) {
+		if !bytes.Equal(r.Value, at.payload.value(r.Partition, r.Offset)) {
 			return 0, fmt.Errorf("partition %d: offset %d has another value than was sent", r.Partition, r.Offset)
 		}
 		at.next[r.Partition]++

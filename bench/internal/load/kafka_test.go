@@ -10,7 +10,7 @@ import (
 func TestAFetchCountsOnlyTheRecordsThatWereSent(t *testing.T) {
 	record := func(offset, keyOf, valueOf int64) *kgo.Record {
 		key := kafkaKey(1, keyOf)
-		return &kgo.Record{Partition: 1, Offset: offset, Key: key[:], Value: kafkaValue(1, valueOf)}
+		return &kgo.Record{Partition: 1, Offset: offset, Key: key[:], Value: Payload{}.value(1, valueOf)}
 	}
 	sent := func(offset int64) *kgo.Record { return record(offset, offset, offset) }
 	for _, test := range []struct {

@@ -9,12 +9,14 @@ import (
 )
 
 // natsWindow is how many messages NATS's Go client has asked for at a time. It asks again at half.
-const natsWindow = 500
+// Large messages are held to natsWindowBytes, since NATS drops a client that is 64 MiB behind.
+const natsWindow, natsWindowBytes = 500, 8 << 20
 
 // A natsMember reads its streams through pull consumers at their cheapest: in memory, and with no acknowledgements.
 type natsMember struct {
 	conn   natsConn
 	unread map[int]*natsCursor // by queue
+	half   int64               // of a window
 }
 
 type natsCursor struct {
@@ -24,7 +26,7 @@ type natsCursor struct {
 
 // joinNATS creates a member's consumers, and returns its reading.
 func (g Group) joinNATS(c *conn, _ int, _ time.Time, share map[int]*cursor) (func() error, error) {
-	m := natsMember{natsConn{c}, map[int]*natsCursor{}}
+	m := natsMember{natsConn{c}, map[int]*natsCursor{}, int64(min(natsWindow, natsWindowBytes/g.bodyBytes()) / 2)}
 	for queue, at := range share {
 		stream, filter := streamName(g.Topic, queue), ""
 		if g.OnlyRare {
@@ -40,7 +42,7 @@ func (g Group) joinNATS(c *conn, _ int, _ time.Time, share map[int]*cursor) (fun
 			return nil, err
 		}
 		next := "$JS.API.CONSUMER.MSG.NEXT." + stream + "." + consumer.Name
-		m.unread[queue] = &natsCursor{at, appendPublish(nil, next, inbox, fmt.Append(nil, natsWindow/2))}
+		m.unread[queue] = &natsCursor{at, appendPublish(nil, next, inbox, fmt.Append(nil, m.half))}
 	}
 	return m.run, nil
 }
@@ -68,7 +70,7 @@ func (m natsMember) run() error {
 		case err != nil:
 		case c.next == c.end || c.onlyRare && pending == 0:
 			delete(m.unread, c.queue)
-		case c.received%(natsWindow/2) == 0:
+		case c.received%m.half == 0:
 			err = m.conn.extendDeadline()
 			if err == nil {
 				_, err = m.conn.Write(c.askForHalf)

@@ -20,7 +20,7 @@ type natsLine struct {
 }
 
 func newNATSLine(c *conn, topics Topics, shape Shape, place int) (l *natsLine, err error) {
-	l = &natsLine{conn: natsConn{c}, topics: topics, shape: shape, place: place, bodies: randomBytes(256 * BodyBytes)}
+	l = &natsLine{conn: natsConn{c}, topics: topics, shape: shape, place: place, bodies: randomBytes(256 * shape.Bytes())}
 	for queue := range topics.Queues {
 		l.subjects = append(l.subjects, map[string]string{
 			usualTag: subjectOf(topics.Names[0], queue, usualTag), rareTag: subjectOf(topics.Names[0], queue, rareTag),
@@ -32,8 +32,9 @@ func newNATSLine(c *conn, topics Topics, shape Shape, place int) (l *natsLine, e
 
 func (l *natsLine) post(n int, stamp time.Time) error {
 	l.out = l.out[:0]
+	size := l.shape.Bytes()
 	for range n {
-		body, tag := l.bodies[l.place*BodyBytes%len(l.bodies):][:BodyBytes], l.shape.tagAt(l.place, l.topics)
+		body, tag := l.bodies[l.place*size%len(l.bodies):][:size], l.shape.tagAt(l.place, l.topics)
 		putTime(body, stamp)
 		if tag == rareTag {
 			l.rare++

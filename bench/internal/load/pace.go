@@ -35,7 +35,7 @@ func (p Producer) Latencies(ctx context.Context, starts []int64, rate int, span 
 	}
 	ages := make([][]time.Duration, p.Connections)
 	group := Group{
-		Broker: p.Broker, Protocol: p.Protocol, Topic: p.Topics.Names[0], Members: p.Connections, starts: starts,
+		Broker: p.Broker, Protocol: p.Protocol, Topic: p.Topics.Names[0], Members: p.Connections, BodyBytes: p.Shape.BodyBytes, starts: starts,
 		onBody: func(member int, body []byte) { ages[member] = append(ages[member], ageOf(body)) },
 		alongside: func(ctx context.Context) error {
 			sent, err := p.pace(ctx, tours*int64(len(starts)), time.Second/time.Duration(rate))

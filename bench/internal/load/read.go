@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -36,16 +37,19 @@ const (
 // Group is a consumer group whose members share a topic's queues. Each has a
 // connection of its own and keeps one pull of 32 in flight on each of its queues.
 type Group struct {
-	Broker   string // host:port
-	Protocol Protocol
-	Topic    string
-	Members  int
-	OnlyRare bool // it subscribes to the rare tag alone
+	Broker    string // host:port
+	Protocol  Protocol
+	Topic     string
+	Members   int
+	OnlyRare  bool // it subscribes to the rare tag alone
+	BodyBytes int  // of every message, if not the usual
 
 	starts    []int64                       // of each queue, if not 0
 	onBody    func(member int, body []byte) // if set, sees each message
 	alongside func(context.Context) error   // if set, runs once the members have joined
 }
+
+func (g Group) bodyBytes() int { return cmp.Or(g.BodyBytes, BodyBytes) }
 
 // Received is the outcome of a reading.
 type Received struct {
@@ -93,7 +97,7 @@ func (g Group) Read(ctx context.Context, ends []int64) (Received, error) {
 func (g Group) shareOf(member int, ends []int64) map[int]*cursor {
 	share := map[int]*cursor{}
 	for queue := member; queue < len(ends); queue += g.Members {
-		c := &cursor{queue: queue, end: ends[queue], onlyRare: g.OnlyRare}
+		c := &cursor{queue: queue, end: ends[queue], bodyBytes: g.bodyBytes(), onlyRare: g.OnlyRare}
 		if g.starts != nil {
 			c.next = g.starts[queue]
 		}

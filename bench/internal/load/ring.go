@@ -2,6 +2,7 @@ package load
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"net"
@@ -9,8 +10,11 @@ import (
 	"time"
 )
 
-// BodyBytes is the size of every message's body.
-const BodyBytes = 1024
+// The usual size of a message's body, and the largest.
+const (
+	BodyBytes    = 1024
+	MaxBodyBytes = 64 << 10
+)
 
 const (
 	codeSendV2 = 310
@@ -35,11 +39,15 @@ const (
 
 // A Shape is how messages differ from the usual ones, which each have a key of their own.
 type Shape struct {
+	BodyBytes  int    // unless 0, the size of a body, which starts with 8 bytes of time
 	Devices    int    // unless 0, each connection goes through this many keys in turn
 	Light      bool   // each message goes to its device's light message queue too
 	Properties string // more of them, escaped for JSON
 	RareOneIn  int    // unless 0, one in this many of a queue's messages has the rare tag
 }
+
+// Bytes returns the size of a body.
+func (s Shape) Bytes() int { return cmp.Or(s.BodyBytes, BodyBytes) }
 
 // tagAt returns the tag of the message at a place in the tour of some topics.
 func (s Shape) tagAt(place int, topics Topics) string {
@@ -105,7 +113,7 @@ func newRing(topics Topics, shape Shape, place, minFrames int) *ring {
 		fields := fmt.Appendf(nil, sendFields, topics.Names[0], (place+i)%topics.Queues, time.Now().UnixMilli(),
 			keyPrefix+blankSerial, uniqueKeyPrefix+blankSerial, shape.Properties, brokerName)
 		start := len(r.frames)
-		r.frames = appendFrame(r.frames, codeSendV2, firstOpaque, fields, randomBytes(BodyBytes))
+		r.frames = appendFrame(r.frames, codeSendV2, firstOpaque, fields, randomBytes(shape.Bytes()))
 		after := func(marker string) int {
 			return start + bytes.Index(r.frames[start:], []byte(marker)) + len(marker)
 		}
@@ -130,7 +138,7 @@ func (r *ring) take(n int, now time.Time) net.Buffers {
 	for range n {
 		s := &r.slots[r.next]
 		r.stamp(s, bornTime)
-		putTime(r.frames[s.end-BodyBytes:], now)
+		putTime(r.frames[s.end-r.shape.Bytes():], now)
 		r.next, end = (r.next+1)%len(r.slots), s.end
 	}
 	if start < end {

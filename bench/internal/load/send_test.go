@@ -39,7 +39,7 @@ func startFloor(t *testing.T, durable bool) (addr, path string) {
 	}
 	ln := listen(t)
 	served := make(chan error)
-	go func() { served <- floor.Serve(t.Context(), ln, log) }()
+	go func() { served <- floor.Serve(t.Context(), ln, log, floor.RocketMQ) }()
 	t.Cleanup(func() {
 		if err := errors.Join(<-served, log.Close()); err != nil {
 			t.Error(err)

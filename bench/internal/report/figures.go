@@ -58,6 +58,9 @@ type Metric struct {
 	Unit Unit
 }
 
+// CPU is the server's CPU time for each message of a rate. A table shows it beside the rate.
+func (m Metric) CPU() Metric { return Metric{m.Name + ", server CPU a message", Microseconds} }
+
 // Key names a figure.
 type Key struct {
 	Server string

@@ -17,14 +17,14 @@ const (
 )
 
 // colours has one for each of [servers], which can be told apart without seeing red or green.
-var colours = []string{"#0072b2", "#e69f00", "#009e73", "#b0b0b0"}
+var colours = []string{"#0072b2", "#e69f00", "#cc79a7", "#009e73", "#56b4e9", "#b0b0b0"}
 
 // Plot draws, as SVG, each row whose target is a multiple of another server's figure. Every panel has its own scale, from zero.
 func Plot(rows []Row, f Figures) string {
 	var panels strings.Builder
 	n := 0
 	for _, r := range rows {
-		if r.Target.TimesApache+r.Target.TimesFloor > 0 && len(f[r.Gantry]) > 0 {
+		if r.Target.Times > 0 && len(f[r.Gantry]) > 0 {
 			x, y := margin+n%panelColumns*panelWidth, margin+n/panelColumns*panelHeight
 			fmt.Fprintf(&panels, "<g transform=\"translate(%d %d)\">\n%s</g>\n", x, y, r.panel(f))
 			n++

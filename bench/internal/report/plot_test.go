@@ -7,7 +7,7 @@ import (
 )
 
 func TestPlotDrawsEachComparisonToItsOwnScale(t *testing.T) {
-	rate, start := row("rate <&>", PerSecond, Target{TimesApache: 3}), row("start", Seconds, Target{Absolute: 0.3})
+	rate, start := row("rate <&>", PerSecond, Target{Times: 3, Of: Apache}), row("start", Seconds, Target{Absolute: 0.3})
 	f := Figures{}
 	f.add(rate, 200, 100, 0)
 	f.add(start, 1, 2, 0)

@@ -11,7 +11,7 @@ func row(name string, unit Unit, target Target) Row {
 	return Row{
 		Name: name, Target: target,
 		Gantry: Key{Server: "gantry", Metric: metric},
-		Apache: Key{Server: "apache", Metric: metric},
+		Apache: Key{Server: "apache", Flush: "async", Metric: metric},
 		Floor:  Key{Server: "floor", Metric: metric},
 	}
 }
@@ -26,11 +26,14 @@ func (f Figures) add(r Row, gantry, apache, floor float64) {
 }
 
 func TestRowsAreJudgedAgainstTheirTargets(t *testing.T) {
-	rate := row("rate", PerSecond, Target{TimesApache: 3})
-	cpu := row("CPU", Microseconds, Target{TimesFloor: 2.5})
+	rate := row("rate", PerSecond, Target{Times: 3, Of: Apache})
+	cpu := row("CPU", Microseconds, Target{Times: 2.5, Of: Floor})
 	start := row("start", Seconds, Target{Absolute: 0.3})
 	growth := row("growth", Times, Target{Absolute: 2})
 	kept := row("kept", Share, Target{Absolute: 0.7})
+	level, sized := row("level", PerSecond, Target{Times: 1, Of: Apache}), row("sized", PerSecond, Target{Of: Apache})
+	tail := row("tail", Milliseconds, Target{Times: 3, Of: Floor})
+	tail.Target.Plus = tail.Apache
 	for _, test := range []struct {
 		name                  string
 		row                   Row
@@ -42,6 +45,11 @@ func TestRowsAreJudgedAgainstTheirTargets(t *testing.T) {
 		{"rate over the cap", rate, 256, 100, 300, []string{"≥ 3× Apache, capped at 85% of the floor: 255/s", "2.56×", "met"}},
 		{"rate under the cap", rate, 254, 100, 300, []string{"≥ 3× Apache, capped at 85% of the floor: 255/s", "2.54×", "**missed**"}},
 		{"the cap is never below the peer", rate, 99, 100, 100, []string{"≥ 3× Apache, capped at Apache's rate: 100/s", "0.99×", "**missed**"}},
+		{"a slow floor excuses no rate below the peer's", level, 77, 100, 80, []string{"≥ 1× Apache: 100/s", "0.77×", "**missed**"}},
+		{"a ratio with no target", sized, 50, 100, 300, []string{"", "0.50×", ""}},
+		{"a sum at its bound", tail, 8, 2, 2, []string{"≤ apache-async + 3× the floor: 8.00 ms", "1.00×", "met"}},
+		{"a sum over its bound", tail, 10, 2, 2, []string{"≤ apache-async + 3× the floor: 8.00 ms", "1.25×", "**missed**"}},
+		{"a sum that lacks a term", tail, 1, 0, 2, []string{"≤ apache-async + 3× the floor", "–", "not measured"}},
 		{"no floor, so no cap", rate, 281, 100, 0, []string{"≥ 3× Apache: 300/s", "2.81×", "**missed**"}},
 		{"no Apache", rate, 900, 0, 400, []string{"≥ 3× Apache", "–", "not measured"}},
 		{"no Gantry", start, 0, 9, 0, []string{"≤ 0.300 s", "–", "not measured"}},
@@ -74,7 +82,7 @@ func TestMedian(t *testing.T) {
 }
 
 func TestTableIsAlignedMarkdown(t *testing.T) {
-	sends, memory := row("Sends", PerSecond, Target{TimesApache: 2}), row("Memory", Bytes, Target{})
+	sends, memory := row("Sends", PerSecond, Target{Times: 2, Of: Apache}), row("Memory", Bytes, Target{})
 	memory.Floor = Key{}
 	f := Figures{}
 	f.add(sends, 250_000, 50_000, 1_000_000)
@@ -87,6 +95,15 @@ func TestTableIsAlignedMarkdown(t *testing.T) {
 `
 	if got := "\n" + Table([]Row{sends, memory}, f); got != want {
 		t.Errorf("got:%swant:%s", got, want)
+	}
+}
+
+func TestARateHasItsCPUBesideIt(t *testing.T) {
+	sends, f := row("Sends", PerSecond, Target{}), Figures{}
+	f.add(sends, 250_000, 50_000, 0)
+	f.Add(Key{Server: "gantry", Metric: sends.Gantry.Metric.CPU()}, 4.5)
+	if got, want := sends.cells(f)[1:3], []string{"250,000/s (4.50 µs)", "50,000/s"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -48,14 +48,7 @@ func Table(rows []Row, f Figures) string {
 func (r Row) cells(f Figures) []string {
 	cells := []string{r.Name}
 	for _, key := range r.keys() {
-		switch {
-		case key == Key{}:
-			cells = append(cells, "")
-		case len(f[key]) == 0:
-			cells = append(cells, "–")
-		default:
-			cells = append(cells, r.unit().Format(f.Median(key)))
-		}
+		cells = append(cells, f.cell(key))
 	}
 	if r.Target == (Target{}) {
 		return append(cells, "", "", "")
@@ -64,5 +57,23 @@ func (r Row) cells(f Figures) []string {
 	if !math.IsNaN(v.ratio) {
 		ratio = Times.Format(v.ratio)
 	}
+	if r.Target == (Target{Of: r.Target.Of}) {
+		return append(cells, "", ratio, "")
+	}
 	return append(cells, r.describe(v), ratio, v.result)
+}
+
+// cell writes a figure, and after a rate the CPU that it took.
+func (f Figures) cell(key Key) string {
+	switch {
+	case key == Key{}:
+		return ""
+	case len(f[key]) == 0:
+		return "–"
+	}
+	text := key.Metric.Unit.Format(f.Median(key))
+	if key.Metric = key.Metric.CPU(); len(f[key]) > 0 {
+		text += " (" + f.cell(key) + ")"
+	}
+	return text
 }

@@ -12,7 +12,7 @@ import (
 // Floor launches the floor server.
 type Floor struct{ binary string }
 
-var floorBanner = regexp.MustCompile(`listening on (\S+)\n`)
+var floorBanner = regexp.MustCompile(`listening on (\S+) and for Kafka on (\S+)\n`)
 
 // Prepare implements [Launcher].
 func (f *Floor) Prepare(ctx context.Context, root, bin string) (string, error) {
@@ -34,6 +34,6 @@ func (f *Floor) Launch(ctx context.Context, s *Server) error {
 	if err != nil {
 		return err
 	}
-	s.Broker = banner[1]
+	s.Broker, s.Kafka = banner[1], banner[2]
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gantrymq/gantry/bench/internal/host"
 	"github.com/gantrymq/gantry/internal/api"
 )
 
@@ -91,6 +92,19 @@ func awaitReady(ctx context.Context, p *process) (addresses, error) {
 	}
 	at := addresses{banner[1], banner[2], banner[3]}
 	return at, p.await(ctx, time.Millisecond, func() error { return at.ready(ctx) })
+}
+
+// StopAndMeasure stops a single Gantry cleanly, and returns the disk space that its data folder takes.
+// That leaves out the file reserve, which has one size whatever is stored.
+func (s *Server) StopAndMeasure() (int64, error) {
+	if err := s.Stop(); err != nil {
+		return 0, err
+	}
+	if ended := s.processes[0].cmd.ProcessState; !ended.Success() {
+		return 0, fmt.Errorf("it did not stop cleanly: %v", ended)
+	}
+	data := filepath.Join(s.Dir, "data")
+	return host.DiskBytes(data, filepath.Join(data, "reserve"))
 }
 
 // CPUProfile saves a profile of the server's next span, in whole seconds, at path.
