@@ -14,6 +14,8 @@ import (
 
 const (
 	mixedTopics = 100
+	mixedQueues = connections // of each: one for every member of the group
+	coldPasses  = 3           // at least
 	// cachedOneIn bounds what may stay in the page cache, as a part of the backlog.
 	cachedOneIn = 20
 )
@@ -28,7 +30,7 @@ var (
 // measureColdReads records the rate at which one topic is read from disk, out of a log in which many are mixed
 // message by message. A server that would be read from memory gets no figure, and the run goes on.
 func measureColdReads(ctx context.Context, t *trial) error {
-	mixed := &destination{Topics: load.Topics{Names: numbered("bench_mixed_", mixedTopics), Queues: queues}}
+	mixed := &destination{Topics: load.Topics{Names: numbered("bench_mixed_", mixedTopics), Queues: mixedQueues}}
 	if _, err := t.admin().CreateTopics(ctx, mixed.Topics, 0); err != nil {
 		return err
 	}
@@ -60,15 +62,9 @@ func measureColdReads(ctx context.Context, t *trial) error {
 // readCold reads one topic after another for -duration. Reading one brings its neighbours into
 // the page cache, so the server's files are evicted before each, off the clock.
 func (t *trial) readCold(ctx context.Context, mixed *destination) (messages int64, reading time.Duration, _ error) {
-	for i, start := 1, time.Now(); messages == 0 || time.Since(start) < t.opts.duration; i++ {
-		cached, err := host.Evict(t.server.Dir, t.server.PIDs())
-		switch {
-		case errors.Is(err, fs.ErrPermission):
-			return 0, 0, fmt.Errorf("%w: evicting mapped files takes CAP_SYS_NICE: %w", errStillCached, err)
-		case err != nil:
+	for i, start := 1, time.Now(); i <= coldPasses || time.Since(start) < t.opts.duration; i++ {
+		if err := t.evict(ctx, mixed.acknowledged*load.BodyBytes/cachedOneIn); err != nil {
 			return 0, 0, err
-		case cached > mixed.acknowledged*load.BodyBytes/cachedOneIn:
-			return 0, 0, fmt.Errorf("%w: %s of them", errStillCached, report.Bytes.Format(float64(cached)))
 		}
 		n, elapsed, err := t.read(ctx, mixed.topic(i%mixedTopics), false, 0)
 		if err != nil {
@@ -77,6 +73,26 @@ func (t *trial) readCold(ctx context.Context, mixed *destination) (messages int6
 		messages, reading = messages+n, reading+elapsed
 	}
 	return messages, reading, nil
+}
+
+// evict leaves at most some bytes of the server's files in the page cache. It tries
+// again, since the kernel passes over pages that are in use or still being read ahead.
+func (t *trial) evict(ctx context.Context, maxCached int64) error {
+	const tries, pause = 20, 100 * time.Millisecond
+	for try := 1; ; try++ {
+		cached, err := host.Evict(t.server.Dir, t.server.PIDs())
+		switch {
+		case errors.Is(err, fs.ErrPermission):
+			return fmt.Errorf("%w: evicting mapped files takes CAP_SYS_NICE: %w", errStillCached, err)
+		case err != nil || cached <= maxCached:
+			return err
+		case try == tries:
+			return fmt.Errorf("%w: %s of them", errStillCached, report.Bytes.Format(float64(cached)))
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
 }
 
 // topic returns one of the destination's topics, to be read.

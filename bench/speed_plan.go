@@ -14,14 +14,15 @@ var speedSuite = suite{
 
 // Start-up is measured in each broker's default flush mode. Apache skips the
 // tenfold backlog, which would take it minutes to fill and only show the heap
-// that it was given. The phases that warm a JVM most come first.
+// that it was given. The phases that warm a JVM most come first, and the one
+// that empties the page cache comes last.
 var speedRound = []step{
 	{gantrySync, []phase{idlePhase, sendPhase, blockingPhase, latencyPhase}},
 	{floorSync, []phase{bareSyncPhase, sendPhase, blockingPhase}},
 	{gantryAsync, []phase{sendPhase, readPhase, javaPhase, latencyPhase, coldPhase}},
 	{gantryAsync, []phase{sizesPhase}},
 	{gantryAsync, []phase{tenfoldPhase}},
-	{apacheAsync, []phase{idlePhase, sendPhase, readPhase, javaPhase, latencyPhase, coldPhase, sizesPhase}},
+	{apacheAsync, []phase{idlePhase, sendPhase, readPhase, javaPhase, latencyPhase, sizesPhase, coldPhase}},
 	{apacheSync, []phase{blockingPhase, latencyPhase}},
 	{natsAsync, []phase{idlePhase, sendPhase, readPhase, latencyPhase}},
 	{natsAsync, []phase{sizesPhase}},

@@ -82,7 +82,8 @@ func evictFile(path string, info fs.FileInfo) (cached int64, _ error) {
 	for _, page := range pages {
 		cached += int64(page&1) * int64(os.Getpagesize())
 	}
-	return cached, errors.Join(err, unix.Munmap(mapped))
+	// The zeros that were read ahead from a hole spare no disk read.
+	return min(cached, allocatedBytes(info)), errors.Join(err, unix.Munmap(mapped))
 }
 
 // allocatedBytes counts a file's blocks: what was set aside past its end, and none of its holes.
