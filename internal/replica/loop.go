@@ -148,7 +148,7 @@ func (r *Replica) handle(event func() error) (err error) {
 // stopRaft discards the Raft instance, and fails the entries in flight.
 func (r *Replica) stopRaft(cause error) {
 	r.raft = nil
-	r.abandonSyncs()
+	_ = r.abandonSyncs() // the log remembers a failure, and the loop reports it at its next write or tick
 	r.failInFlight(cause)
 }
 
@@ -171,7 +171,7 @@ func (r *Replica) tick() error {
 		r.full = nil
 	}
 	if r.syncs.done != nil && time.Since(r.syncs.begunAt) >= stalledSync {
-		if err := r.finishSyncs(); err != nil {
+		if err := r.endSync(<-r.syncs.done); err != nil {
 			return err
 		}
 	}
@@ -253,10 +253,13 @@ func (r *Replica) do(f func() error) (err error) {
 		return f()
 	}
 	done := make(chan struct{})
-	event := func() error {
-		defer close(done)
-		err = f()
-		return err
+	event := func() (result error) {
+		defer func() {
+			err = result
+			close(done)
+		}()
+		defer recoverReadFailure(&result)
+		return f()
 	}
 	select {
 	case r.calls <- event:

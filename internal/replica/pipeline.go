@@ -74,11 +74,16 @@ func (r *Replica) propose() error {
 	switch {
 	case r.full != nil:
 		b.complete(r.full, true)
-	case !r.isLeader() || r.raft.Propose(payload) != nil:
+	case !r.isLeader():
 		b.complete(refusal.ErrNotLeader, true)
 	default:
-		r.inFlight.batches = append(r.inFlight.batches, b)
-		r.inFlight.bytes += len(b.payload)
+		// It is listed first, since a failure to read the log comes out of Raft as a panic.
+		before := r.inFlight
+		r.inFlight = inFlight{append(before.batches, b), before.bytes + len(b.payload)}
+		if r.raft.Propose(payload) != nil {
+			r.inFlight = before
+			b.complete(refusal.ErrNotLeader, true)
+		}
 	}
 	return nil
 }
@@ -125,14 +130,12 @@ func (r *Replica) failInFlight(cause error) {
 // once they are synced, so their proposals need not end in doubt.
 func (r *Replica) applyWritten() error {
 	s := r.storage
-	if r.raft == nil || !r.soleVoter() || len(s.recent) == 0 {
+	if r.raft == nil || !r.soleVoter() {
 		return nil
 	}
-	if err := r.Log().Sync(); err != nil {
+	if err := r.abandonSyncs(); err != nil {
 		return err
 	}
-	r.abandonSyncs()
-	r.Log().Acknowledge(r.logEnd(s.recent[len(s.recent)-1]))
 	for len(s.recent) > 0 && s.recent[0].GetIndex() == s.applied.Index+1 && s.recent[0].GetType() == raftpb.EntryNormal {
 		if err := r.apply(s.recent[0]); err != nil {
 			return err

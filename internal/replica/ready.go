@@ -2,6 +2,7 @@ package replica
 
 import (
 	"fmt"
+	"slices"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
@@ -22,9 +23,10 @@ func (r *Replica) handleReady(ready raft.Ready) error {
 	afterApply := cutResponses(&messages, raftpb.MsgStorageApply)
 	afterAppend := cutResponses(&messages, raftpb.MsgStorageAppend)
 	// A leader sends before it writes, so that its followers write in parallel. That is safe because it
-	// counts its own copy only once that is synced.
+	// counts its own copy only once that is synced. But it hands over only when it can apply what is committed.
 	changesMembers := hasConfChange(ready.Entries)
-	if !changesMembers {
+	syncFirst := changesMembers || slices.ContainsFunc(messages, func(m *raftpb.Message) bool { return m.GetType() == raftpb.MsgTimeoutNow })
+	if !syncFirst {
 		r.send(messages)
 	}
 	if err := r.persist(ready, changesMembers); err != nil {
@@ -32,7 +34,7 @@ func (r *Replica) handleReady(ready raft.Ready) error {
 	}
 	r.respondWhenSynced(afterAppend)
 	r.beginSync()
-	if changesMembers {
+	if syncFirst {
 		if err := r.finishSyncs(); err != nil {
 			return err
 		}
@@ -93,8 +95,11 @@ func (r *Replica) writeVote(v vote) error {
 // persist installs a Ready's snapshot and writes its entries, which are yet to be synced.
 func (r *Replica) persist(ready raft.Ready, changesMembers bool) error {
 	entries, hasSnapshot := ready.Entries, !raft.IsEmptySnap(ready.Snapshot)
-	// What is about to be replaced must first have been responded to.
-	if hasSnapshot || len(entries) > 0 && entries[0].GetIndex() <= r.storage.lastIndex {
+	// Async applies only to a group of one: an entry that is sent or acknowledged to another replica must
+	// never be lost here.
+	async := r.cfg.Async && r.hasNoPeers() && !changesMembers
+	// What is about to be replaced or overtaken must first have been responded to.
+	if hasSnapshot || len(entries) > 0 && (async || entries[0].GetIndex() <= r.storage.lastIndex) {
 		if err := r.finishSyncs(); err != nil {
 			return err
 		}
@@ -104,9 +109,6 @@ func (r *Replica) persist(ready raft.Ready, changesMembers bool) error {
 			return fmt.Errorf("installing a snapshot: %w", err)
 		}
 	}
-	// Async applies only to a group of one: an entry that is sent or acknowledged to another replica must
-	// never be lost here.
-	async := r.cfg.Async && r.hasNoPeers() && !changesMembers && !r.syncs.pending()
 	for _, e := range entries {
 		if err := r.write(e, r.raft.BasicStatus().GetCommit()); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"time"
 
 	"go.etcd.io/raft/v3/raftpb"
@@ -79,12 +80,18 @@ func (r *Replica) finishSyncs() error {
 
 // abandonSyncs drops the responses, for a Raft instance that is being discarded. It still syncs, since the
 // next instance assumes that all it finds in the log is on disk.
-func (r *Replica) abandonSyncs() {
-	if r.syncs.done != nil {
-		<-r.syncs.done
-	}
-	if r.syncs.next.last.Index != 0 {
-		_ = r.Log().Sync() // the log remembers a failure, and the loop reports it at its next write or tick
+func (r *Replica) abandonSyncs() error {
+	s := r.syncs
+	if !s.pending() {
+		return nil
 	}
 	r.syncs = syncs{}
+	if s.done != nil {
+		<-s.done // a failure is final, so the next sync repeats it
+	}
+	err := r.Log().Sync()
+	if err == nil {
+		r.Log().Acknowledge(cmp.Or(s.next.last, s.running.last))
+	}
+	return err
 }
