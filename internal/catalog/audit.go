@@ -64,26 +64,26 @@ func (a Action) verb() string {
 	return verb
 }
 
-// An Event is a line of the audit log; its JSON is part of the disk format.
+// An Event is a line of the audit log; its JSON and its numbers are part of the disk format.
 type Event struct {
 	// Revision is the catalog's when the event was last written.
-	Revision uint64      `json:"revision"`
-	At       time.Time   `json:"at"` // of a repeated refusal, the last time
-	By       meta.Origin `json:"by"`
-	Action   Action      `json:"action"`
-	Subject  string      `json:"subject"`
+	Revision uint64      `json:"revision" row:"1"`
+	At       time.Time   `json:"at" row:"2"` // of a repeated refusal, the last time
+	By       meta.Origin `json:"by" row:"3,shared"`
+	Action   Action      `json:"action" row:"4,shared"`
+	Subject  string      `json:"subject" row:"5"`
 	// Message is why it was refused, or else any warnings and details.
-	Message string   `json:"message,omitempty"`
-	Rules   []string `json:"rules,omitempty"` // the rules that refused it, or else those that warned
+	Message string   `json:"message,omitempty" row:"6"`
+	Rules   []string `json:"rules,omitempty" row:"7"` // the rules that refused it, or else those that warned
 
 	// In a refusal, TopicAfter and GroupAfter are what was asked for, if the request got that far.
-	TopicBefore *meta.Topic `json:"topicBefore,omitempty"`
-	TopicAfter  *meta.Topic `json:"topicAfter,omitempty"`
-	GroupBefore *meta.Group `json:"groupBefore,omitempty"`
-	GroupAfter  *meta.Group `json:"groupAfter,omitempty"`
+	TopicBefore *meta.Topic `json:"topicBefore,omitempty" row:"8"`
+	TopicAfter  *meta.Topic `json:"topicAfter,omitempty" row:"9"`
+	GroupBefore *meta.Group `json:"groupBefore,omitempty" row:"10"`
+	GroupAfter  *meta.Group `json:"groupAfter,omitempty" row:"11"`
 
-	Refusals int64     `json:"refusals,omitempty"` // how often it was refused; 0 if it was done
-	FirstAt  time.Time `json:"firstAt,omitzero"`   // of a refusal
+	Refusals int64     `json:"refusals,omitempty" row:"12"` // how often it was refused; 0 if it was done
+	FirstAt  time.Time `json:"firstAt,omitzero" row:"13"`   // of a refusal
 }
 
 func (o *Outcome) event(by meta.Origin, name string) Event {

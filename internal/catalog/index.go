@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"slices"
-	"unique"
 
 	"github.com/gantrymq/gantry/internal/catalog/plan"
 	"github.com/gantrymq/gantry/internal/message"
@@ -49,7 +48,7 @@ func (x *topicIndex) replace(name string, old, t *meta.Topic) {
 		delete(x.byID, old.ID)
 	}
 	if t != nil {
-		shareStrings(t, name)
+		t.Name = name // one copy of it will do
 		x.byID[t.ID] = t
 	}
 	x.totals.replace(old, t)
@@ -58,16 +57,4 @@ func (x *topicIndex) replace(name string, old, t *meta.Topic) {
 		x.resizing[name] = t
 	}
 	x.names.Set(name, t)
-}
-
-// shareStrings interns the strings that many rows repeat, to save memory.
-func shareStrings(t *meta.Topic, name string) {
-	t.Name = name
-	shared := []*string{&t.CreatedBy.Via, &t.CreatedBy.Protocol, &t.CreatedBy.Address, &t.Owner}
-	for i := range t.Placements {
-		shared = append(shared, &t.Placements[i].Broker)
-	}
-	for _, s := range shared {
-		*s = unique.Make(*s).Value()
-	}
 }

@@ -87,7 +87,7 @@ func (c *Catalog) changeInSeries(req Request, decide func(firstRevision uint64) 
 			return err
 		}
 		for i, writes := range series {
-			change, err := encodeChange(p.after+uint64(i), writes)
+			change, err := encodeChange(c.Version(), p.after+uint64(i), writes)
 			if err != nil {
 				return err
 			}

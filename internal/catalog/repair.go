@@ -62,7 +62,7 @@ func (m *repairedState) Apply(at command.Position, commands []byte, origin repli
 	}
 	return command.Each(commands, func(t command.Type, body []byte) error {
 		d := command.NewDecoder(body)
-		for d.Uint(); t == changeType && d.More(); d.Bytes() {
+		for d.Uint(); isChange(t) && d.More(); d.Bytes() {
 			if kind, name := kinds[byte(d.Uint())], d.Text(); kind != "" {
 				m.dropped = append(m.dropped, kind+" "+name)
 			}

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
@@ -51,22 +50,16 @@ func restoreChanges(payload []byte) bool {
 	return true
 }
 
-// plausible reports whether a guessed command is well formed. Damage that only passes for one byte seldom leaves JSON.
+// plausible reports whether a guessed command is well formed. Damage that only passes for one byte seldom leaves rows
+// that can be read.
 func plausible(guess []byte) bool {
 	t, body, _, err := command.Cut(guess)
-	if err != nil || t != changeType {
+	if err != nil || !isChange(t) {
 		return err == nil && t == paddingType
 	}
 	d := command.NewDecoder(body)
 	d.Uint() // the revision
-	for d.More() {
-		d.Uint()  // the table
-		d.Bytes() // the row's name
-		if row := d.Bytes(); row != nil && !json.Valid(row) {
-			return false
-		}
-	}
-	return d.Finish() == nil
+	return newState(nil).applyChange(&d) == nil
 }
 
 // applyPadding leaves the revision as it is, so any change that was decided after the padded one is dropped too.

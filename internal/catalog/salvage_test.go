@@ -6,13 +6,15 @@ import (
 	"testing"
 
 	"github.com/gantrymq/gantry/internal/command"
+	"github.com/gantrymq/gantry/internal/meta"
 	"github.com/gantrymq/gantry/internal/replica"
 	"github.com/gantrymq/gantry/internal/testkit"
 )
 
 func twoChanges(t *testing.T) (series []byte) {
 	for revision := range uint64(2) {
-		change, err := encodeChange(revision, []write{{table: 's', name: "key", row: "value"}})
+		writes := []write{{table: 's', name: "key", row: "value"}, {table: 't', name: "orders", row: &meta.Topic{ID: 1, Name: "orders"}}}
+		change, err := encodeChange(meta.Version1+meta.Version(revision), revision, writes)
 		testkit.Must(t, err)
 		series = append(series, change...)
 	}

@@ -4,29 +4,37 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/gantrymq/gantry/internal/command"
 	"github.com/gantrymq/gantry/internal/meta"
+	"github.com/gantrymq/gantry/internal/meta/rowformat"
 	"github.com/gantrymq/gantry/internal/replica"
 	"github.com/gantrymq/gantry/internal/replica/statedb"
 )
 
 // The catalog's main command writes rows, on condition that no other change came
-// after the revision at which it was decided. Its body, version 1:
+// after the revision at which it was decided. Its body:
 //
 //	uvarint revision | (uvarint table, bytes name, bytes row)*
 //
-// A row is JSON, and a null row deletes. In a checkpoint, a row's key is its
-// table's byte and then its name.
-var changeType = command.Type{Kind: 1, Version: 1}
+// A null row deletes. In version 1 a row is JSON. In version 2, which belongs to cluster version 2, a topic,
+// a group and a line of the audit log are binary; see package rowformat. In a checkpoint, a row's key is its
+// table's byte and then its name, and the row has either form.
+var (
+	jsonChangeType = command.Type{Kind: 1, Version: 1}
+	changeType     = command.Type{Kind: 1, Version: 2}
+)
+
+func isChange(t command.Type) bool { return t == changeType || t == jsonChangeType }
 
 var revisionKey = []byte("#revision")
 
 // recentChanges is how many rows back [Catalog.ChangedSince] can see.
-const recentChanges = 4096
+const recentChanges = 1 << 15
 
 // state is the catalog's state machine.
 type state struct {
@@ -56,7 +64,7 @@ type state struct {
 	usersVersion atomic.Uint64
 
 	// Used by the replica's goroutine alone.
-	unsaved      checkpoint
+	unsaved      map[string][]byte // rows by key, nil for those deleted
 	unsavedBytes int64
 }
 
@@ -71,7 +79,7 @@ func loadState(db func() *statedb.DB) (*state, error) {
 }
 
 func newState(db func() *statedb.DB) *state {
-	s := &state{db: db, tables: map[byte]anyTable{}}
+	s := &state{db: db, tables: map[byte]anyTable{}, unsaved: map[string][]byte{}}
 	s.topics = addTable[meta.Topic](s, 't')
 	s.tombstones = addTable[tombstone](s, 'd')
 	s.groups = addTable[meta.Group](s, 'g')
@@ -97,7 +105,7 @@ func (s *state) Reload() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	db := s.db()
-	s.unsaved, s.unsavedBytes = checkpoint{}, 0
+	s.unsaved, s.unsavedBytes = map[string][]byte{}, 0
 	if s.awaited != nil {
 		s.awaited.outcome <- errUndecided
 		s.awaited = nil
@@ -120,21 +128,30 @@ func (s *state) Reload() error {
 	return err
 }
 
-func encodeChange(revision uint64, writes []write) ([]byte, error) {
+// encodeChange returns a command that every node of a cluster at a version can read.
+func encodeChange(version meta.Version, revision uint64, writes []write) ([]byte, error) {
+	t := jsonChangeType
+	if version >= meta.Version2 {
+		t = changeType
+	}
 	body := binary.AppendUvarint(nil, revision)
 	for _, w := range writes {
 		var row []byte
-		if w.row != nil {
-			var err error
+		var err error
+		switch {
+		case w.row == nil:
+		case t == changeType && rowformat.HasNumbers(reflect.TypeOf(w.row)):
+			row, err = rowformat.Append(make([]byte, 0, 256), w.row)
+		default:
 			row, err = json.Marshal(w.row)
-			if err != nil {
-				return nil, err
-			}
+		}
+		if err != nil {
+			return nil, err
 		}
 		body = binary.AppendUvarint(body, uint64(w.table))
 		body = command.AppendBytes(command.AppendString(body, w.name), row)
 	}
-	return command.Append(nil, changeType, body), nil
+	return command.Append(nil, t, body), nil
 }
 
 // Apply implements [replica.StateMachine].
@@ -150,7 +167,7 @@ func (s *state) Apply(_ command.Position, commands []byte, _ replica.Proposal) e
 		if t == paddingType {
 			return s.applyPadding()
 		}
-		if t != changeType {
+		if !isChange(t) {
 			return t.Unknown()
 		}
 		commands = rest
@@ -197,22 +214,37 @@ func unknownTable(id byte) error { return fmt.Errorf("unknown table %q: %w", id,
 // UnsavedBytes implements [replica.StateMachine].
 func (s *state) UnsavedBytes() int64 { return s.unsavedBytes }
 
-// Capture implements [replica.StateMachine].
+// Capture implements [replica.StateMachine]. The first checkpoint at cluster version 2 also rewrites the rows that
+// were saved as JSON.
 func (s *state) Capture() replica.Checkpoint {
-	captured := s.unsaved
-	s.unsaved, s.unsavedBytes = checkpoint{}, 0
+	captured := checkpoint{rows: s.unsaved}
+	s.unsaved, s.unsavedBytes = map[string][]byte{}, 0
+	if s.clusterVersion() >= meta.Version2 {
+		for _, t := range s.tables {
+			if rewrite := t.captureRewrite(); rewrite != nil {
+				captured.rewrites = append(captured.rewrites, rewrite)
+			}
+		}
+	}
 	return captured
 }
 
-// A checkpoint is rows by key, nil for those deleted.
-type checkpoint map[string][]byte
+type checkpoint struct {
+	rows     map[string][]byte // by key, nil for those deleted
+	rewrites []func(statedb.Batch) error
+}
 
 func (c checkpoint) Write(b statedb.Batch) error {
-	for key, row := range c {
+	for key, row := range c.rows {
 		if row == nil {
 			b.Delete([]byte(key))
 		} else {
 			b.Set([]byte(key), row)
+		}
+	}
+	for _, rewrite := range c.rewrites {
+		if err := rewrite(b); err != nil {
+			return err
 		}
 	}
 	return nil

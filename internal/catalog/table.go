@@ -1,9 +1,12 @@
 package catalog
 
 import (
-	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
+
+	"github.com/gantrymq/gantry/internal/meta/rowformat"
+	"github.com/gantrymq/gantry/internal/replica/statedb"
 )
 
 // A table is one kind of row. A row is never changed, only replaced, so it can
@@ -13,34 +16,60 @@ type table[Row any] struct {
 	rows map[string]*Row
 	// replaced, if set, keeps an index up to date. Either row may be nil.
 	replaced func(name string, old, row *Row)
+
+	decoder rowformat.Decoder
+	binary  bool // its rows have a binary form
+	anyJSON bool // some of them may be saved as JSON all the same
 }
 
 type anyTable interface {
 	set(name string, row []byte) error
 	names() []string
+	captureRewrite() func(statedb.Batch) error
 }
 
 func addTable[Row any](s *state, id byte) *table[Row] {
-	t := &table[Row]{id: id, rows: map[string]*Row{}}
+	t := &table[Row]{id: id, rows: map[string]*Row{}, binary: rowformat.HasNumbers(reflect.TypeFor[Row]())}
 	s.tables[id] = t
 	return t
 }
 
 func (t *table[Row]) set(name string, encoded []byte) error {
 	old := t.rows[name]
+	var row *Row
 	if encoded == nil {
 		delete(t.rows, name)
 	} else {
-		row := new(Row)
-		if err := json.Unmarshal(encoded, row); err != nil {
+		row = new(Row)
+		if err := t.decoder.Decode(encoded, row); err != nil {
 			return err
 		}
 		t.rows[name] = row
+		t.anyJSON = t.anyJSON || t.binary && !rowformat.IsBinary(encoded)
 	}
 	if t.replaced != nil {
-		t.replaced(name, old, t.rows[name])
+		t.replaced(name, old, row)
 	}
 	return nil
+}
+
+// captureRewrite returns what saves all rows in binary, or nil if they are so already or stay JSON.
+func (t *table[Row]) captureRewrite() func(statedb.Batch) error {
+	if !t.anyJSON {
+		return nil
+	}
+	t.anyJSON = false
+	rows := maps.Clone(t.rows)
+	return func(b statedb.Batch) (err error) {
+		var encoded []byte
+		for name, row := range rows {
+			if encoded, err = rowformat.Append(encoded[:0], row); err != nil {
+				return err
+			}
+			b.Set(append([]byte{t.id}, name...), encoded)
+		}
+		return nil
+	}
 }
 
 func (t *table[Row]) names() []string { return slices.Collect(maps.Keys(t.rows)) }

@@ -19,7 +19,7 @@ func CheckFormat(fsys disk.FS, dir string) error {
 		if t == paddingType {
 			return nil
 		}
-		if t != changeType {
+		if !isChange(t) {
 			return t.Unknown()
 		}
 		d := command.NewDecoder(body)

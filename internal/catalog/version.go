@@ -11,8 +11,10 @@ import (
 const versionKey = "cluster"
 
 // Version returns the cluster's version, which never falls.
-func (c *Catalog) Version() meta.Version {
-	if stored := lookup(c.state, c.state.version, versionKey); stored != nil {
+func (c *Catalog) Version() meta.Version { return c.state.clusterVersion() }
+
+func (s *state) clusterVersion() meta.Version {
+	if stored := lookup(s, s.version, versionKey); stored != nil {
 		return *stored
 	}
 	return meta.Version1

@@ -10,28 +10,28 @@ import (
 // MaxRetryQueues bounds a retry topic's queues. It is low because the policy does not check retry topics.
 const MaxRetryQueues = 64
 
-// A Group is a consumer group's row; its JSON is part of the disk format.
+// A Group is a consumer group's row; its JSON and its numbers are part of the disk format.
 type Group struct {
-	Name string `json:"name"`
-	GroupSettings
+	Name          string `json:"name" row:"1"`
+	GroupSettings `row:"2"`
 	// MostRetryQueues is the highest that RetryQueues has been. A route with fewer queues would strand retries.
-	MostRetryQueues int32     `json:"mostRetryQueues,omitempty"`
-	CreatedAt       time.Time `json:"createdAt"`
-	CreatedBy       Origin    `json:"createdBy"`
+	MostRetryQueues int32     `json:"mostRetryQueues,omitempty" row:"3"`
+	CreatedAt       time.Time `json:"createdAt" row:"4"`
+	CreatedBy       Origin    `json:"createdBy" row:"5,shared"`
 }
 
 // GroupSettings is what an operator can set on a group.
 type GroupSettings struct {
-	Consume   bool `json:"consume"`   // the group may read
-	Broadcast bool `json:"broadcast"` // it may do so in broadcast mode
-	Notify    bool `json:"notify"`    // members are told when others come and go
+	Consume   bool `json:"consume" row:"1"`   // the group may read
+	Broadcast bool `json:"broadcast" row:"2"` // it may do so in broadcast mode
+	Notify    bool `json:"notify" row:"3"`    // members are told when others come and go
 	// SkipConflicts lets a member pass over messages that only another member wants.
-	SkipConflicts bool  `json:"skipConflicts,omitempty"`
-	RetryQueues   int32 `json:"retryQueues"`
-	MaxRetries    int32 `json:"maxRetries"`
+	SkipConflicts bool  `json:"skipConflicts,omitempty" row:"4"`
+	RetryQueues   int32 `json:"retryQueues" row:"5"`
+	MaxRetries    int32 `json:"maxRetries" row:"6"`
 	// Extra holds settings that mean nothing to Gantry, for the tool that set them
 	// to read back.
-	Extra map[string]string `json:"extra,omitempty"`
+	Extra map[string]string `json:"extra,omitempty" row:"7"`
 }
 
 // toolGroups are the groups that mqadmin and the dashboard read as.

@@ -4,10 +4,10 @@ import "net"
 
 // An Origin says who asks for a change, and by which path.
 type Origin struct {
-	Via      string `json:"via"`
-	Protocol string `json:"protocol,omitempty"`
-	User     string `json:"user,omitempty"`
-	Address  string `json:"address,omitempty"`
+	Via      string `json:"via" row:"1"`
+	Protocol string `json:"protocol,omitempty" row:"2"`
+	User     string `json:"user,omitempty" row:"3"`
+	Address  string `json:"address,omitempty" row:"4"`
 }
 
 // The protocols of clients.

@@ -9,9 +9,9 @@ import "slices"
 // A PartitionRange gives consecutive partition numbers to consecutive queues of one broker. Its JSON is
 // part of the disk format.
 type PartitionRange struct {
-	Broker string `json:"broker"`
-	From   int32  `json:"from,omitempty"` // the first queue
-	Count  int32  `json:"count"`
+	Broker string `json:"broker" row:"1"`
+	From   int32  `json:"from,omitempty" row:"2"` // the first queue
+	Count  int32  `json:"count" row:"3"`
 }
 
 // A BrokerQueue names one queue of a topic.

@@ -11,33 +11,33 @@ import (
 
 // A Placement is a topic's queues on one broker. Its JSON is part of the disk format.
 type Placement struct {
-	Broker      string  `json:"broker"`
-	ReadQueues  int32   `json:"read"`
-	WriteQueues int32   `json:"write"`
-	Perm        Perm    `json:"perm"`
-	Resize      *Resize `json:"resize,omitempty"`
+	Broker      string  `json:"broker" row:"1"`
+	ReadQueues  int32   `json:"read" row:"2"`
+	WriteQueues int32   `json:"write" row:"3"`
+	Perm        Perm    `json:"perm" row:"4"`
+	Resize      *Resize `json:"resize,omitempty" row:"5"`
 
 	// The rest is for a placement that is younger than its topic.
 
 	// ID, unless 0, is the broker's id for the topic. The topic's own id would bring back the messages
 	// of an earlier placement, if the broker was down while that was deleted.
-	ID message.TopicID `json:"id,omitempty"`
+	ID message.TopicID `json:"id,omitempty" row:"6"`
 	// InitialGroups are the groups that were reading the topic. They read this placement from its start,
 	// however long they are away.
-	InitialGroups []string `json:"heirs,omitempty"`
+	InitialGroups []string `json:"heirs,omitempty" row:"7"`
 	// AnnouncedAt is set if a group was broadcasting; see [ReadQueuesAdded].
-	AnnouncedAt time.Time `json:"announcedAt,omitzero"`
+	AnnouncedAt time.Time `json:"announcedAt,omitzero" row:"8"`
 	// Broadcasters are the broadcasting members that were reading the topic. They too read this
 	// placement from its start.
-	Broadcasters []Broadcaster `json:"broadcasters,omitempty"`
+	Broadcasters []Broadcaster `json:"broadcasters,omitempty" row:"9"`
 	// FirstOffsets has, for each queue that took over a drained broker's partition, the offset at which the old queue ended.
-	FirstOffsets map[int32]int64 `json:"firstOffsets,omitempty"`
+	FirstOffsets map[int32]int64 `json:"firstOffsets,omitempty" row:"10"`
 }
 
 // A Broadcaster names a member that reads a topic in broadcast mode.
 type Broadcaster struct {
-	Group    string `json:"group"`
-	ClientID string `json:"clientId"`
+	Group    string `json:"group" row:"1"`
+	ClientID string `json:"clientId" row:"2"`
 }
 
 // Compare orders broadcasters by group, and then by client id.
@@ -127,8 +127,8 @@ func (t *Topic) WithoutBroker(broker string) *Topic {
 
 // Counts is how many queues a topic has on one broker.
 type Counts struct {
-	Read  int32 `json:"read"`
-	Write int32 `json:"write"`
+	Read  int32 `json:"read" row:"1"`
+	Write int32 `json:"write" row:"2"`
 }
 
 // Check refuses a count that is out of range. The topic's name is for the message.

@@ -23,22 +23,22 @@ const (
 
 // A Resize is a change of counts that is under way. Its JSON is part of the disk format.
 type Resize struct {
-	From  Counts `json:"from"`
-	To    Counts `json:"to"`
-	Phase Phase  `json:"phase"`
+	From  Counts `json:"from" row:"1"`
+	To    Counts `json:"to" row:"2"`
+	Phase Phase  `json:"phase" row:"3"`
 	// RoutesChangedAt is when routes last changed in a way that clients must learn
 	// of before the resize goes on; zero if they have not.
-	RoutesChangedAt time.Time `json:"routesChangedAt,omitzero"`
-	Force           bool      `json:"force,omitempty"`
-	StartedAt       time.Time `json:"startedAt"`
-	StartedBy       Origin    `json:"startedBy"`
+	RoutesChangedAt time.Time `json:"routesChangedAt,omitzero" row:"4"`
+	Force           bool      `json:"force,omitempty" row:"5"`
+	StartedAt       time.Time `json:"startedAt" row:"6"`
+	StartedBy       Origin    `json:"startedBy" row:"7"`
 
 	// AcceptReorder ends the [SingleQueue] phase once routes have settled, whatever may still be sent by an old route.
-	AcceptReorder bool `json:"acceptReorder,omitempty"`
+	AcceptReorder bool `json:"acceptReorder,omitempty" row:"8"`
 	// WidestOldRoute is the highest write count that a producer's old route can have, or 0 if that is not known.
-	WidestOldRoute int32 `json:"widestOldRoute,omitempty"`
+	WidestOldRoute int32 `json:"widestOldRoute,omitempty" row:"9"`
 	// Sealed closes the retiring queues to Kafka's producers, for the last count of what is unread there.
-	Sealed bool `json:"sealed,omitempty"`
+	Sealed bool `json:"sealed,omitempty" row:"10"`
 }
 
 // WithResizeDone returns a copy of the topic as it is when its resize on a broker is over.

@@ -19,6 +19,7 @@ const rowBytes = 128
 type unsaved struct {
 	bytes         int64
 	topics        map[message.TopicID]struct{}
+	topicRows     topicRows // it carries over from one checkpoint to the next
 	deletedTopics map[string]struct{}
 	groups        map[groupKey]struct{}
 	queues        []queueRef
@@ -73,6 +74,8 @@ func (m *machine) UnsavedBytes() int64 { return m.unsaved.bytes + m.rows.Unsaved
 type checkpoint struct {
 	store        *Store
 	rows         map[string]any // by key; nil deletes
+	topics       []*topic
+	binaryTopics bool
 	dropped      []message.TopicID
 	queues       []savedQueue
 	expired      map[QueueID]struct{}
@@ -100,13 +103,7 @@ func (m *machine) Capture() replica.Checkpoint {
 		c.sweepTo, s.sweptTo = kept, kept
 	}
 
-	for id := range changed.topics {
-		if t := s.topics[id]; t != nil {
-			c.rows[string(topicKey(topicTable, id))] = &topic{Topic: t.Topic, Starts: t.Starts, Skipped: t.Skipped, Scheduled: t.Scheduled}
-		} else {
-			c.dropped = append(c.dropped, id)
-		}
-	}
+	c.captureTopics(&changed)
 	for name := range changed.deletedTopics {
 		key := string(deletedTopicTable) + name
 		c.rows[key] = nil
@@ -140,6 +137,9 @@ func (c *checkpoint) Write(b statedb.Batch) error {
 			return err
 		}
 		b.Set([]byte(key), encoded)
+	}
+	if err := c.writeTopics(b); err != nil {
+		return err
 	}
 	for _, id := range c.dropped {
 		b.Delete(topicKey(topicTable, id))

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"slices"
 
 	"github.com/gantrymq/gantry/internal/command"
@@ -73,9 +72,9 @@ func (x *Examination) walk(ctx context.Context) error {
 	}{
 		{metaTable, x.readMeta},
 		{topicTable, func(_, row []byte) error {
-			var t Topic
-			err := json.Unmarshal(row, &t)
-			if !t.Light() { // a light message queue's losses count as its parents'
+			var t topic
+			err := decodeTopic(row, &t)
+			if err == nil && !t.Light() { // a light message queue's losses count as its parents'
 				x.names[t.ID] = t.Name
 			}
 			return err

@@ -3,10 +3,12 @@ package store
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"testing"
 
 	"github.com/gantrymq/gantry/internal/command"
+	"github.com/gantrymq/gantry/internal/meta/rowformat/rowtest"
 	"github.com/gantrymq/gantry/internal/testkit/golden"
 )
 
@@ -15,6 +17,7 @@ func TestCommandsAndRowsKeepTheirKindsAndFields(t *testing.T) {
 	lines := slices.Concat(
 		golden.FieldsOf[meta](t, "row(meta)"),
 		golden.FieldsOf[topic](t, "row(topic)"),
+		rowtest.Fields(t, "binary(topic)", reflect.TypeFor[topic]()),
 		golden.FieldsOf[deletedTopic](t, "row(deleted topic)"),
 		golden.FieldsOf[groupOffsets](t, "row(offsets)"),
 		golden.FieldsOf[TopicChanges](t, "command(topics)"),

@@ -123,7 +123,7 @@ func (x *reindexer) passLocalID(id message.TopicID) {
 
 func (x *reindexer) loadTopic(_, row []byte) error {
 	s, t := x.store, &topic{Topic: new(Topic)}
-	if err := json.Unmarshal(row, t); err != nil {
+	if err := s.loadTopicRow(row, t); err != nil {
 		return err
 	}
 	t.Scheduled = [2]int64{} // they are counted anew

@@ -13,7 +13,7 @@ import (
 // The rows of a checkpoint. Numbers in keys are big-endian, so that they sort.
 //
 //	m                                     meta, JSON
-//	t u64 topic                           topic, JSON
+//	t u64 topic                           topic, binary (package rowformat); JSON before cluster version 2
 //	d name                                deletedTopic, JSON
 //	c u64 topic, group                    groupOffsets, JSON
 //	b bytes group, topic                  SubscriptionSet, JSON
@@ -161,13 +161,15 @@ func (s *Store) load() error {
 	}{
 		{metaTable, func(_, row []byte) error { return json.Unmarshal(row, &s.meta) }},
 		{topicTable, func(_, row []byte) error {
-			t := &topic{Topic: new(Topic)}
-			err := json.Unmarshal(row, t)
+			t := new(topic)
+			if err := s.loadTopicRow(row, t); err != nil {
+				return err
+			}
 			s.topics[t.ID], s.names[t.Name] = t, t.Topic
 			if t.Light() {
 				s.lightQueues.Add(1)
 			}
-			return err
+			return nil
 		}},
 		{deletedTopicTable, func(key, row []byte) error {
 			g := new(deletedTopic)

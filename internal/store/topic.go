@@ -14,41 +14,41 @@ import (
 const firstLocalTopic message.TopicID = 1 << 62
 
 // A Topic is what a broker needs to know of a topic. It is never changed, only
-// replaced. Its JSON is part of the disk format.
+// replaced. Its JSON and its numbers are part of the disk format.
 type Topic struct {
 	// ID is the catalog's. To make a topic of the broker's own, leave it 0.
-	ID          message.TopicID `json:"id"`
-	Name        string          `json:"name"`
-	Revision    uint64          `json:"revision,omitempty"` // the catalog's
-	ReadQueues  int32           `json:"read"`
-	WriteQueues int32           `json:"write"`
-	Readable    bool            `json:"readable,omitempty"`
-	Writable    bool            `json:"writable,omitempty"`
-	Retention   time.Duration   `json:"retention,omitempty"`
+	ID          message.TopicID `json:"id" row:"1"`
+	Name        string          `json:"name" row:"2"`
+	Revision    uint64          `json:"revision,omitempty" row:"3"` // the catalog's
+	ReadQueues  int32           `json:"read" row:"4"`
+	WriteQueues int32           `json:"write" row:"5"`
+	Readable    bool            `json:"readable,omitempty" row:"6"`
+	Writable    bool            `json:"writable,omitempty" row:"7"`
+	Retention   time.Duration   `json:"retention,omitempty" row:"8"`
 	// SingleQueue stores every message in queue 0, whichever queue it was sent to.
-	SingleQueue bool `json:"funnel,omitempty"`
+	SingleQueue bool `json:"funnel,omitempty" row:"9"`
 	// InitialGroups are groups that are given the start of each queue when the topic is made.
-	InitialGroups []string `json:"heirs,omitempty"`
+	InitialGroups []string `json:"heirs,omitempty" row:"10"`
 	// SealedFrom, unless 0, is the first of the readable queues that refuse pinned batches.
-	SealedFrom int32 `json:"sealedFrom,omitempty"`
+	SealedFrom int32 `json:"sealedFrom,omitempty" row:"11"`
 	// FirstOffsets has the offsets at which some queues start when they are added. InitialGroups are given those too.
-	FirstOffsets map[int32]int64 `json:"firstOffsets,omitempty"`
+	FirstOffsets map[int32]int64 `json:"firstOffsets,omitempty" row:"12"`
 	// Broadcasters can be given when the topic is made. From then on the store keeps them.
-	Broadcasters []*Broadcaster `json:"broadcasters,omitempty"`
+	Broadcasters []*Broadcaster `json:"broadcasters,omitempty" row:"13,json"`
 
 	// The store sets the rest. MaxQueuesEver counts the queues that a topic of this name has
 	// ever had, and that clients with old routes may still name.
-	MaxQueuesEver int32             `json:"span,omitempty"`
-	Barriers      []Barrier         `json:"barriers,omitempty"` // oldest first
-	Parents       []message.TopicID `json:"parents,omitempty"`  // of a light message queue
+	MaxQueuesEver int32             `json:"span,omitempty" row:"14"`
+	Barriers      []Barrier         `json:"barriers,omitempty" row:"15"` // oldest first
+	Parents       []message.TopicID `json:"parents,omitempty" row:"16"`  // of a light message queue
 }
 
 // A Barrier cuts across a topic's queues where a single-queue phase began or ended, which is
 // where a key's messages may change queues. To keep their order, a group must
 // finish all that is before it, in every queue, before it reads anything after.
 type Barrier struct {
-	Revision uint64  `json:"revision"` // of the change that made it
-	Ends     []int64 `json:"ends"`
+	Revision uint64  `json:"revision" row:"1"` // of the change that made it
+	Ends     []int64 `json:"ends" row:"2"`
 }
 
 // End returns a queue's first offset after the barrier.
@@ -78,12 +78,12 @@ func (t *Topic) checkPinned(index int32) error {
 }
 
 type topic struct {
-	*Topic
+	*Topic `row:"1"`
 	// Starts has the queues' first offsets: where a deleted topic of this name ended, or a partition
 	// that moved here. Queues past its length start at 0.
-	Starts    []int64  `json:"starts,omitempty"`
-	Skipped   int64    `json:"skipped,omitempty"` // the [queueRow.skipped] of a queue that is not yet used
-	Scheduled [2]int64 `json:"waiting,omitzero"`  // its scheduled records, by [ScheduleKind]
+	Starts    []int64  `json:"starts,omitempty" row:"2"`
+	Skipped   int64    `json:"skipped,omitempty" row:"3"` // the [queueRow.skipped] of a queue that is not yet used
+	Scheduled [2]int64 `json:"waiting,omitzero" row:"4"`  // its scheduled records, by [ScheduleKind]
 	taken     Counts   // see [TopicCounts]
 	queues    []*queue // nil until first used
 	groups    map[string]*groupOffsets
@@ -148,6 +148,8 @@ type TopicChanges struct {
 	Closed bool `json:"closed,omitempty"`
 	// Reconciles is what [Store.Unreconciled] returned, and says that every topic is again as the catalog has it.
 	Reconciles command.Position `json:"reconciles,omitempty"`
+	// BinaryRows says that the cluster is at version 2, so that checkpoints may have binary rows.
+	BinaryRows bool `json:"binaryRows,omitempty"`
 }
 
 // ChangeTopics creates, updates and deletes topics.
@@ -158,6 +160,7 @@ func (s *Store) ChangeTopics(changes TopicChanges) error {
 func (s *Store) applyTopicChanges(changes TopicChanges) {
 	s.namesMu.Lock()
 	defer s.namesMu.Unlock()
+	s.unsaved.topicRows.binary = s.unsaved.topicRows.binary || changes.BinaryRows
 	for _, name := range changes.Drop {
 		s.dropTopic(name, changes.At)
 	}

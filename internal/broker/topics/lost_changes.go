@@ -21,6 +21,7 @@ func (tm *Manager) storeCopies(changes store.TopicChanges) error {
 	if tm.catalog.Skips() != tm.catalogSkips {
 		return refusal.Busy.Errorf("the catalog has just been recovered; try again")
 	}
+	changes.BinaryRows = tm.catalog.Version() >= meta.Version2
 	return tm.store.ChangeTopics(changes)
 }
 
