@@ -23,7 +23,8 @@ type Request struct {
 	// MaxDropped, if set, is how many messages a preview showed that a delete or a shorter retention drops.
 	MaxDropped *int64
 
-	sameReplicas bool // the policy sees the topic with the replica count that it had before
+	sameReplicas bool            // the policy sees the topic with the replica count that it had before
+	earlier      *earlierChanges // set by [Catalog.changeRow]
 }
 
 // A DryRunTotals carries the totals from one dry run to the next, so that a series of
@@ -33,12 +34,15 @@ type DryRunTotals struct {
 	groups int // how many would have been created
 }
 
-// soFar returns what the earlier dry runs of a series would have added.
-func (r *DryRunTotals) soFar() DryRunTotals {
-	if r == nil {
-		return DryRunTotals{}
+// soFar returns what the earlier changes or dry runs of a series add to the catalog's totals.
+func (req Request) soFar() DryRunTotals {
+	switch {
+	case req.earlier != nil:
+		return req.earlier.sums
+	case req.DryRun != nil:
+		return *req.DryRun
 	}
-	return *r
+	return DryRunTotals{}
 }
 
 // An Outcome is what a request did to a topic, or in a dry run or a refusal, would do.
@@ -58,15 +62,15 @@ func (o *Outcome) Remarks() (remarks []string) {
 	return append(remarks, o.Warnings...)
 }
 
-// decideTopic is the admission of every change to a topic. decide is given an outcome with the
-// topic as it is, and completes it. The outcome is then checked against the policy, and stored
+// decideTopic is the admission of every change to a topic. decide is given the request to pass on, and an
+// outcome with the topic as it is, which it completes. The outcome is then checked against the policy, and stored
 // together with its line in the audit log.
-func (c *Catalog) decideTopic(req Request, name string, decide func(revision uint64, o *Outcome) error) (o Outcome, err error) {
+func (c *Catalog) decideTopic(req Request, name string, decide func(req Request, revision uint64, o *Outcome) error) (o Outcome, err error) {
 	c.compilePolicy()
-	err = c.changeFor(req, func(revision uint64) ([]write, error) {
+	err = c.changeRow(req, rowName{c.state.topics.id, name}, func(req Request, revision uint64) ([]write, error) {
 		o = Outcome{Before: c.Topic(name)}
 		o.After = o.Before
-		if err := decide(revision, &o); err != nil {
+		if err := decide(req, revision, &o); err != nil {
 			return nil, err
 		}
 		if o.Action != PurgeTopic && reflect.DeepEqual(o.Before, o.After) {

@@ -44,12 +44,12 @@ func (c *Catalog) AutoCreate(by meta.Origin, name string, from Template) error {
 		return fmt.Errorf("topic %.127s is not on this broker, and %w", name, err)
 	}
 	by.Via = meta.ViaAutoCreate
-	_, err := c.decideTopic(Request{By: by}, name, func(revision uint64, o *Outcome) error {
+	_, err := c.decideTopic(Request{By: by}, name, func(req Request, revision uint64, o *Outcome) error {
 		if o.Before != nil {
 			return nil
 		}
 		o.Action = CreateTopic
-		if err := c.checkNewTopic(name, Request{By: by}); err != nil {
+		if err := c.checkNewTopic(name, req); err != nil {
 			return err
 		}
 		if t := lookup(c.state, c.state.tombstones, name); t.inForce(c.now()) {
@@ -59,7 +59,7 @@ func (c *Catalog) AutoCreate(by meta.Origin, name string, from Template) error {
 		if err != nil {
 			return err
 		}
-		return c.planPut(revision, Request{By: by}, change, o)
+		return c.planPut(revision, req, change, o)
 	})
 	if refusal.ReasonOf(err) != 0 {
 		c.renewTombstone(name)

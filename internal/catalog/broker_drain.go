@@ -34,7 +34,7 @@ func (c *Catalog) BeginDrain(
 		return nil, c.Record(Event{By: req.By, Action: UpdateBroker, Subject: broker}, err)
 	}
 	for _, name := range moved {
-		_, err := c.decideTopic(req, name, func(revision uint64, o *Outcome) error {
+		_, err := c.decideTopic(req, name, func(_ Request, revision uint64, o *Outcome) error {
 			view := c.view()
 			if !plan.OnlyOn(view, broker, o.Before) {
 				return nil

@@ -7,7 +7,7 @@ import (
 	"github.com/gantrymq/gantry/internal/catalog/plan"
 )
 
-// MaxCreations is how many topics [Catalog.CreateTopics] takes at once.
+// MaxCreations is how many topics [Catalog.CreateTopics] takes at once, and how many requests share an entry.
 const MaxCreations = 256
 
 // maxBatchTime is how long a change to many topics goes on checking them. It then releases the admission

@@ -48,6 +48,7 @@ type Catalog struct {
 	replica   *replica.Replica
 	state     *state
 	admission task.Mutex // held from deciding a change until it is applied
+	queue     changeQueue
 	compiled  compiledPolicy
 	refused   refusalCounter
 	viewers   func(meta.Origin) Viewer

@@ -42,13 +42,13 @@ func (c *Catalog) GroupTopicQueues(name string) int32 {
 // PutGroup creates a group or updates it. edit is given its settings, or the
 // defaults, and may be called more than once.
 func (c *Catalog) PutGroup(req Request, name string, edit func(*meta.GroupSettings)) error {
-	return c.decideGroup(req, name, func(e *Event) error {
+	return c.decideGroup(req, name, func(req Request, e *Event) error {
 		g := meta.Group{Name: name, GroupSettings: meta.DefaultGroupSettings(), CreatedAt: c.now(), CreatedBy: req.By}
 		e.Action = CreateGroup
 		if e.GroupBefore != nil {
 			e.Action = UpdateGroup
 			g = *e.GroupBefore
-		} else if count(c.state, c.state.groups)+req.DryRun.soFar().groups >= c.cfg.Limits.Groups {
+		} else if count(c.state, c.state.groups)+req.soFar().groups >= c.cfg.Limits.Groups {
 			return refusal.Denied.Errorf("group %.120s cannot be created: there are %d groups, which is the limit", name, c.cfg.Limits.Groups)
 		}
 		edit(&g.GroupSettings)
@@ -125,13 +125,13 @@ func (c *Catalog) AdmitGroupTopic(by meta.Origin, topic string) error {
 	return err
 }
 
-// decideGroup takes a change to a group through admission. decide is given an
-// event with the group as it is, and completes it.
-func (c *Catalog) decideGroup(req Request, name string, decide func(*Event) error) error {
+// decideGroup takes a change to a group through admission. decide is given the request to pass on, and an
+// event with the group as it is, which it completes.
+func (c *Catalog) decideGroup(req Request, name string, decide func(Request, *Event) error) error {
 	var e Event
-	err := c.changeFor(req, func(revision uint64) ([]write, error) {
+	err := c.changeRow(req, rowName{c.state.groups.id, name}, func(req Request, revision uint64) ([]write, error) {
 		e = Event{By: req.By, Subject: name, GroupBefore: c.Group(name)}
-		if err := decide(&e); err != nil || req.DryRun != nil || reflect.DeepEqual(e.GroupBefore, e.GroupAfter) {
+		if err := decide(req, &e); err != nil || req.DryRun != nil || reflect.DeepEqual(e.GroupBefore, e.GroupAfter) {
 			return nil, err
 		}
 		if e.GroupAfter == nil {
@@ -149,7 +149,7 @@ func (c *Catalog) decideGroup(req Request, name string, decide func(*Event) erro
 
 // DeleteGroup deletes a group's row. It is no error if it has none.
 func (c *Catalog) DeleteGroup(req Request, name string) error {
-	return c.decideGroup(req, name, func(e *Event) error {
+	return c.decideGroup(req, name, func(_ Request, e *Event) error {
 		e.Action = DeleteGroup
 		return meta.CheckGroupNameFrom(req.By, name)
 	})

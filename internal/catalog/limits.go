@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	maxTopics = 500_000
+	// maxTopics counts the system topics too, and leaves room for a million others.
+	maxTopics = 1 << 20
 	maxGroups = 100_000
 	// maxBrokerQueues lets every topic have the default count.
 	maxBrokerQueues = maxTopics * meta.DefaultQueues
@@ -34,7 +35,7 @@ func (c *Catalog) checkQueueTotal(req Request, o *Outcome) error {
 		return nil
 	}
 	c.state.mu.RLock()
-	total := c.state.index.totals.allQueues + req.DryRun.soFar().added.allQueues + added.allQueues
+	total := c.state.index.totals.allQueues + req.soFar().added.allQueues + added.allQueues
 	limit := c.cfg.Limits.Queues * int64(max(len(c.state.brokers.rows), 1))
 	c.state.mu.RUnlock()
 	if total > limit {

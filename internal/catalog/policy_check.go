@@ -46,9 +46,9 @@ func (c *Catalog) checkPolicy(req Request, o *Outcome) error {
 	if rules == nil && c.cfg.Veto == nil {
 		return nil
 	}
-	before := req.DryRun.soFar().added
+	before := req.soFar()
 	after := before
-	after.replace(o.Before, o.After)
+	after.added.replace(o.Before, o.After)
 	change := policy.Change{
 		Topic: c.policyTopic(subject), Old: c.policyTopic(o.Before),
 		Request: policyRequest(req.By, operations[o.Action]), Usage: req.Usage.Usage, Cluster: c.clusterWith(after),
@@ -128,7 +128,7 @@ func (c *Catalog) CheckPolicyAsNew(by meta.Origin, rules *policy.Policy, t *meta
 	if t.System {
 		return nil
 	}
-	cluster := c.clusterWith(totals{})
+	cluster := c.clusterWith(DryRunTotals{})
 	change := policy.Change{Topic: c.policyTopic(t), Request: policyRequest(t.CreatedBy, policy.Create), Cluster: cluster}
 	if creator := RedactOrigin(t.CreatedBy, c.viewerOf(by)); creator != t.CreatedBy {
 		change.Redacted = new(change)
@@ -137,15 +137,16 @@ func (c *Catalog) CheckPolicyAsNew(by meta.Origin, rules *policy.Policy, t *meta
 	return rules.Evaluate(change, cluster)
 }
 
-// clusterWith returns the cluster's totals as rules see them, with the topics of earlier dry runs or of this change added.
-func (c *Catalog) clusterWith(added totals) policy.Cluster {
+// clusterWith returns the cluster's totals as rules see them, with what is not applied yet added: the earlier
+// changes or dry runs of a series, or this change.
+func (c *Catalog) clusterWith(more DryRunTotals) policy.Cluster {
 	s := c.state
 	brokers := len(c.view().ActiveBrokers())
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return policy.Cluster{
-		Topics: s.index.totals.topics + added.topics, Queues: s.index.totals.queues + added.queues,
-		Groups: int64(len(s.groups.rows)), Brokers: int64(brokers),
+		Topics: s.index.totals.topics + more.added.topics, Queues: s.index.totals.queues + more.added.queues,
+		Groups: int64(len(s.groups.rows) + more.groups), Brokers: int64(brokers),
 	}
 }
 

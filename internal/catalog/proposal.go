@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gantrymq/gantry/internal/meta"
 	"github.com/gantrymq/gantry/internal/refusal"
 )
 
@@ -49,7 +50,7 @@ func (c *Catalog) Refresh() error {
 	return c.ReadBarrier(time.Second)
 }
 
-// change is admission: every write to the catalog goes through it. decide reads the catalog and
+// change is admission: every write to the catalog goes through it or [Catalog.changeRow]. decide reads the catalog and
 // returns the rows to write, or a refusal; it is given the revision that the rows will have. If another
 // change is applied first, the rows are dropped and decide runs again. So any node can decide, with
 // the same result as if the leader had.
@@ -71,9 +72,8 @@ func (c *Catalog) changeFor(req Request, decide func(revision uint64) ([]write, 
 // changeInSeries is changeFor for several changes, of consecutive revisions, that are
 // stored all together or not at all.
 func (c *Catalog) changeInSeries(req Request, decide func(firstRevision uint64) ([][]write, error)) error {
-	// A refusal is never applied, so nothing else would show that it was decided on stale rows.
-	if err := c.ReadBarrier(quorumTimeout); err != nil {
-		return fmt.Errorf("the catalog cannot be changed now: %w", err)
+	if err := c.catchUp(); err != nil {
+		return err
 	}
 	caller := cmp.Or(req.Caller, context.Background())
 	if c.admission.LockContext(caller) != nil {
@@ -81,17 +81,15 @@ func (c *Catalog) changeInSeries(req Request, decide func(firstRevision uint64) 
 	}
 	defer c.admission.Unlock()
 	for {
-		p := &proposal{after: c.Revision(), outcome: make(chan error, 1)}
-		series, err := decide(p.after + 1)
+		p := c.newProposal()
+		series, err := decide(p.next())
 		if err != nil || len(series) == 0 {
 			return err
 		}
-		for i, writes := range series {
-			change, err := encodeChange(c.Version(), p.after+uint64(i), writes)
-			if err != nil {
+		for _, writes := range series {
+			if err := p.add(writes); err != nil {
 				return err
 			}
-			p.commands = append(p.commands, change...)
 		}
 		if caller.Err() != nil {
 			return ErrCallerGone
@@ -102,12 +100,39 @@ func (c *Catalog) changeInSeries(req Request, decide func(firstRevision uint64) 
 	}
 }
 
+// catchUp comes before deciding a change. A refusal is never applied, so nothing else would show that it was
+// decided on stale rows.
+func (c *Catalog) catchUp() error {
+	if err := c.ReadBarrier(quorumTimeout); err != nil {
+		return fmt.Errorf("the catalog cannot be changed now: %w", err)
+	}
+	return nil
+}
+
 // A proposal is a series of changes that follows a revision. Whatever is applied after that
 // revision resolves it: either the series itself, or another that has overtaken it.
 type proposal struct {
 	after    uint64
+	version  meta.Version // the cluster's
+	changes  uint64
 	commands []byte
 	outcome  chan error
+}
+
+func (c *Catalog) newProposal() *proposal {
+	return &proposal{after: c.Revision(), version: c.Version(), outcome: make(chan error, 1)}
+}
+
+// next returns the revision that the next change to be added will have.
+func (p *proposal) next() uint64 { return p.after + p.changes + 1 }
+
+func (p *proposal) add(writes []write) error {
+	change, err := encodeChange(p.version, p.after+p.changes, writes)
+	if err == nil {
+		p.commands = append(p.commands, change...)
+		p.changes++
+	}
+	return err
 }
 
 var errOvertaken = errors.New("another change came first")

@@ -14,7 +14,7 @@ func (c *Catalog) AdvanceResize(seen *meta.Topic, note string) error {
 	if len(seen.Placements) > 1 {
 		note = "on " + c.cfg.BrokerName + ", " + note
 	}
-	_, err := c.decideTopic(Request{By: meta.Origin{Via: meta.ViaSystem}}, seen.Name, func(_ uint64, o *Outcome) error {
+	_, err := c.decideTopic(Request{By: meta.Origin{Via: meta.ViaSystem}}, seen.Name, func(_ Request, _ uint64, o *Outcome) error {
 		p, _ := seen.On(c.cfg.BrokerName)
 		if !o.Before.SameOn(p.Broker, seen) || p.Resize == nil {
 			return nil

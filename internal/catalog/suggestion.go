@@ -66,8 +66,13 @@ func (c *Catalog) similarTopicFor(viewer Viewer, name string) string {
 	c.state.mu.RLock()
 	candidates := c.state.index.names.Similar(name)
 	c.state.mu.RUnlock()
-	if i := slices.IndexFunc(candidates, viewer.SeesTopic); i >= 0 {
-		return candidates[i]
+	return firstSeen(viewer, candidates)
+}
+
+// firstSeen returns the first of some topics that a viewer may see, or "".
+func firstSeen(viewer Viewer, topics []string) string {
+	if i := slices.IndexFunc(topics, viewer.SeesTopic); i >= 0 {
+		return topics[i]
 	}
 	return ""
 }

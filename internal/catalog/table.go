@@ -24,6 +24,7 @@ type table[Row any] struct {
 
 type anyTable interface {
 	set(name string, row []byte) error
+	has(name string) bool
 	names() []string
 	captureRewrite() func(statedb.Batch) error
 }
@@ -71,6 +72,8 @@ func (t *table[Row]) captureRewrite() func(statedb.Batch) error {
 		return nil
 	}
 }
+
+func (t *table[Row]) has(name string) bool { return t.rows[name] != nil }
 
 func (t *table[Row]) names() []string { return slices.Collect(maps.Keys(t.rows)) }
 

@@ -8,7 +8,9 @@ import (
 
 // PutTopic creates or updates a topic.
 func (c *Catalog) PutTopic(req Request, change plan.TopicChange) (Outcome, error) {
-	return c.decideTopic(req, change.Name, func(revision uint64, o *Outcome) error { return c.planPut(revision, req, change, o) })
+	return c.decideTopic(req, change.Name, func(req Request, revision uint64, o *Outcome) error {
+		return c.planPut(revision, req, change, o)
+	})
 }
 
 // planPut completes the outcome of a create or an update.
@@ -33,6 +35,9 @@ func (c *Catalog) planPut(revision uint64, req Request, change plan.TopicChange,
 			viewer = unrestricted{} // a sender gets no warnings, so this warning is for operators
 		}
 		planReq.SimilarTopic = c.similarTopicFor(viewer, change.Name)
+		if planReq.SimilarTopic == "" && req.earlier != nil {
+			planReq.SimilarTopic = firstSeen(viewer, req.earlier.names.Similar(change.Name))
+		}
 	}
 	planned, err := plan.PutTopic(c.view(), planReq, o.Before, change)
 	o.After, o.Warnings = planned.After, planned.Warnings
@@ -46,7 +51,7 @@ func (c *Catalog) checkNewTopic(name string, req Request) error {
 	if meta.IsReserved(name) {
 		return refusal.Denied.Errorf("the name %s is reserved for the system's own topics", name)
 	}
-	if count(c.state, c.state.topics)+int(req.DryRun.soFar().added.topics) >= c.cfg.Limits.Topics {
+	if count(c.state, c.state.topics)+int(req.soFar().added.topics) >= c.cfg.Limits.Topics {
 		return refusal.Denied.Errorf("topic %s cannot be created: there are %d topics, which is the limit", name, c.cfg.Limits.Topics)
 	}
 	return nil
@@ -55,7 +60,7 @@ func (c *Catalog) checkNewTopic(name string, req Request) error {
 // DeleteTopic deletes a topic's placement on a broker, or with "" all of its placements. Deleting
 // the last leaves a tombstone. It is no error if the topic does not exist.
 func (c *Catalog) DeleteTopic(req Request, name, broker string) (Outcome, error) {
-	return c.decideTopic(req, name, func(_ uint64, o *Outcome) error {
+	return c.decideTopic(req, name, func(_ Request, _ uint64, o *Outcome) error {
 		o.Action = DeleteTopic
 		o.After = nil
 		if o.Before != nil && o.Before.System || meta.IsReserved(name) {
@@ -74,7 +79,7 @@ func (c *Catalog) DeleteTopic(req Request, name, broker string) (Outcome, error)
 // the caller then does. To the policy it is a delete, so that a rule that protects
 // a topic protects what is in it. Any notes are for the audit log.
 func (c *Catalog) ApprovePurge(req Request, name string, notes ...string) (Outcome, error) {
-	return c.decideTopic(req, name, func(_ uint64, o *Outcome) error {
+	return c.decideTopic(req, name, func(_ Request, _ uint64, o *Outcome) error {
 		o.Action = PurgeTopic
 		o.Warnings = notes
 		if o.Before == nil {

@@ -15,11 +15,16 @@ const maxTopicsPerCommand = 1024
 // FollowCatalog copies the catalog's changes into the broker's own log, and
 // returns once every change made before the call is in force here.
 func (tm *Manager) FollowCatalog() error {
-	if tm.store.CatalogRevision() >= tm.catalog.Revision() && tm.store.Unreconciled() == 0 {
+	wanted := tm.catalog.Revision()
+	if tm.hasFollowed(wanted) {
 		return nil
 	}
 	tm.changing.Lock()
 	defer tm.changing.Unlock()
+	// One command serves all the callers that waited for the lock together, though the catalog has moved on since.
+	if tm.hasFollowed(wanted) {
+		return nil
+	}
 	if err := tm.adoptLostTopics(); err != nil {
 		return err
 	}
@@ -32,13 +37,17 @@ func (tm *Manager) FollowCatalog() error {
 		return nil
 	}
 	if !complete {
-		names = append(tm.catalogNames(), tm.copiedNames()...)
+		names = tm.staleNames()
 	}
 	changes, err := tm.copyTopics(names, false)
 	if err != nil {
 		return err
 	}
 	return tm.finish(changes, through)
+}
+
+func (tm *Manager) hasFollowed(revision uint64) bool {
+	return tm.store.CatalogRevision() >= revision && tm.store.Unreconciled() == 0
 }
 
 // reconcile copies every topic anew, since a damaged log may have lost a change to any of them.
@@ -96,10 +105,20 @@ func (tm *Manager) finish(changes store.TopicChanges, through uint64) error {
 }
 
 func (tm *Manager) catalogNames() (names []string) {
-	for _, t := range tm.catalog.Topics() {
+	for _, t := range tm.catalog.UnsortedTopics() {
 		names = append(names, t.Name)
 	}
 	return names
+}
+
+// staleNames names the topics of which the broker's copy may differ from the catalog. Among a million, it is
+// much quicker to find those than to sort all the names.
+func (tm *Manager) staleNames() []string {
+	return slices.DeleteFunc(append(tm.catalogNames(), tm.copiedNames()...), func(name string) bool {
+		have, want := tm.store.Topic(name), tm.catalog.Topic(name)
+		_, placed := want.On(tm.catalog.BrokerName())
+		return !placed && have == nil || placed && have != nil && have.Revision == want.Revision
+	})
 }
 
 // copiedNames names the broker's copies of the catalog's topics.
