@@ -59,6 +59,9 @@ func (tm *Manager) createLightQueue(name string) (*store.Topic, error) {
 // retention. That loses nothing: a queue that is created again continues from the offset where it ended, and
 // a group with no offset in it starts at its beginning.
 func (tm *Manager) DropIdleLightQueues() error {
+	if tm.store.LightQueues() == 0 {
+		return nil // without a walk over all topics
+	}
 	retention, _ := tm.catalog.Retention()
 	idle := tm.store.IdleLightQueues(tm.now().UnixMilli() - retention.Age.Milliseconds())
 	for names := range slices.Chunk(idle, maxTopicsPerCommand) {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"hash/maphash"
 	"iter"
 	"slices"
 	"strings"
@@ -13,23 +14,46 @@ import (
 // A NameIndex finds the topics that a name may be a typo of. It has only the topics that users
 // created deliberately. The zero value is empty. It is not safe for concurrent use.
 type NameIndex struct {
-	byFolded map[string][]string // by [human.FoldName]
+	// The topics are kept by the hash of their [human.FoldName]. Nearly every hash has only a first.
+	first  map[uint64]*meta.Topic
+	others map[uint64][]*meta.Topic
+	// usedAt has, for each position, the characters that any folded name has ever had there.
+	usedAt [][256]bool
 }
+
+var nameSeed = maphash.MakeSeed()
 
 // Set notes a topic's new row, or with nil that the topic is gone.
 func (x *NameIndex) Set(name string, t *meta.Topic) {
-	if x.byFolded == nil {
-		x.byFolded = map[string][]string{}
+	if x.first == nil {
+		x.first, x.others = map[uint64]*meta.Topic{}, map[uint64][]*meta.Topic{}
 	}
-	key := human.FoldName(name)
-	names := slices.DeleteFunc(x.byFolded[key], func(other string) bool { return other == name })
+	folded := human.FoldName(name)
+	key := maphash.String(nameSeed, folded)
+	topics := slices.DeleteFunc(x.appendTopics(make([]*meta.Topic, 0, 4), key), func(other *meta.Topic) bool { return other.Name == name })
 	if t != nil && !t.System && t.LikelyTypoOf == "" {
-		names = append(names, t.Name)
+		topics = append(topics, t)
+		x.usedAt = append(x.usedAt, make([][256]bool, max(len(folded)-len(x.usedAt), 0))...)
+		for at, c := range []byte(folded) {
+			x.usedAt[at][c] = true
+		}
 	}
-	x.byFolded[key] = names
-	if len(names) == 0 {
-		delete(x.byFolded, key)
+	delete(x.others, key)
+	if len(topics) == 0 {
+		delete(x.first, key)
+		return
 	}
+	x.first[key] = topics[0]
+	if len(topics) > 1 {
+		x.others[key] = append([]*meta.Topic(nil), topics[1:]...)
+	}
+}
+
+func (x *NameIndex) appendTopics(topics []*meta.Topic, key uint64) []*meta.Topic {
+	if t := x.first[key]; t != nil {
+		return append(append(topics, t), x.others[key]...)
+	}
+	return topics
 }
 
 // Similar returns the topics that are one edit away from a name. An edit is a character added,
@@ -40,10 +64,10 @@ func (x *NameIndex) Similar(name string) (found []string) {
 	if meta.CheckTopicName(name) != nil || meta.IsReserved(name) {
 		return nil
 	}
-	for edited := range singleEdits(human.FoldName(name)) {
-		for _, other := range x.byFolded[string(edited)] {
-			if other != name && !sameSeries(name, other) {
-				found = append(found, other)
+	for edited := range x.singleEdits(human.FoldName(name)) {
+		for _, other := range x.appendTopics(nil, maphash.Bytes(nameSeed, edited)) {
+			if other.Name != name && !sameSeries(name, other.Name) {
+				found = append(found, other.Name)
 			}
 		}
 	}
@@ -52,8 +76,8 @@ func (x *NameIndex) Similar(name string) (found []string) {
 
 // singleEdits yields the word and then all that are one edit from it, in one buffer. It
 // leaves out the edits of digits alone, which find only topics of the same series, and in a long
-// series find dozens.
-func singleEdits(word string) iter.Seq[[]byte] {
+// series find dozens. It also leaves out a character where no name has it, which is most of the rest.
+func (x *NameIndex) singleEdits(word string) iter.Seq[[]byte] {
 	const (
 		alphabet = "abcdefghijklmnopqrstuvwxyz0123456789"
 		// Shorter words are all one edit away from each other.
@@ -72,6 +96,9 @@ func singleEdits(word string) iter.Seq[[]byte] {
 		try(0, 0)
 		for at := 0; at <= len(word) && len(word) >= minBytes && more; at++ {
 			for _, letter := range []byte(alphabet) {
+				if at >= len(x.usedAt) || !x.usedAt[at][letter] {
+					continue
+				}
 				try(at, 0, letter)
 				if at < len(word) {
 					try(at, 1, letter)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/gantrymq/gantry/internal/meta"
@@ -75,6 +76,18 @@ func TestOnlyAUsersDeliberateTopicIsSuggested(t *testing.T) {
 	for _, typed := range []string{"tbw102", "ordres", "refund", "payments", "%payments%", "pay ments"} {
 		if got := index.Similar(typed); got != nil {
 			t.Errorf("%s is taken for %s", typed, got)
+		}
+	}
+}
+
+func TestNamesThatFoldAlikeComeAndGoOneByOne(t *testing.T) {
+	index := indexOf(&meta.Topic{Name: "order_topic"}, &meta.Topic{Name: "OrderTopic"}, &meta.Topic{Name: "order-topic"})
+	for _, left := range [][]string{{"order_topic", "OrderTopic", "order-topic"}, {"OrderTopic", "order-topic"}, {"order-topic"}, nil} {
+		if got := index.Similar("order_topc"); !slices.Equal(got, left) {
+			t.Fatalf("got %v, want %v", got, left)
+		}
+		if left != nil {
+			index.Set(left[0], nil)
 		}
 	}
 }
