@@ -78,7 +78,7 @@ func TestNewerFormatInAnyLayerIsRefusedUntouched(t *testing.T) {
 				return os.WriteFile(filepath.Join(group, "state", "marker.format-version.000099.099"), nil, 0o600)
 			},
 			"command": func(group string) error {
-				return appendEntry(group, 0, command.Append(nil, command.Type{Kind: 1, Version: 2}, nil))
+				return appendEntry(group, 0, command.Append(nil, command.Type{Kind: 1, Version: 99}, nil))
 			},
 			"entry": func(group string) error { return appendEntry(group, 2, nil) },
 		} {
