@@ -36,6 +36,9 @@ var revisionKey = []byte("#revision")
 // recentChanges is how many rows back [Catalog.ChangedSince] can see.
 const recentChanges = 1 << 15
 
+// unsavedRowBytes is a guess at what a changed row costs beyond its own bytes, in maps and in Pebble, until it is saved.
+const unsavedRowBytes = 192
+
 // state is the catalog's state machine.
 type state struct {
 	mu         sync.RWMutex // guards the fields down to changeKeys, and the tables' rows
@@ -197,7 +200,7 @@ func (s *state) applyChange(d *command.Decoder) error {
 			return err
 		}
 		s.unsaved[string([]byte{id})+name] = row
-		s.unsavedBytes += int64(len(name) + len(row))
+		s.unsavedBytes += int64(len(name)+len(row)) + unsavedRowBytes
 		if id == s.topics.id {
 			s.recent = append(s.recent, changedTopic{s.revision, name})
 		}

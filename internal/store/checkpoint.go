@@ -50,7 +50,14 @@ func markUnsaved[K comparable](u *unsaved, set map[K]struct{}, key K) {
 	}
 }
 
-func (u *unsaved) addTopic(id message.TopicID) { markUnsaved(u, u.topics, id) }
+// addTopic counts a topic as several rows, since a checkpoint holds a copy of it as well.
+func (u *unsaved) addTopic(id message.TopicID) {
+	if _, marked := u.topics[id]; !marked {
+		u.topics[id] = struct{}{}
+		u.bytes += 4 * rowBytes
+	}
+}
+
 func (u *unsaved) addDeletedTopic(name string) { markUnsaved(u, u.deletedTopics, name) }
 
 func (u *unsaved) addGroup(id message.TopicID, group string) {
