@@ -36,30 +36,44 @@ type gauge struct {
 	preferred bool  // it is shown in preference to higher values
 }
 
-// foldGauges returns the highest maxSeries gauges, followed by one with the sum of the rest and the
-// greatest of their ages. folded counts that rest.
-func foldGauges(all []gauge) (shown []gauge, folded int) {
-	if len(all) > maxSeries {
-		slices.SortFunc(all, func(a, b gauge) int {
-			if a.preferred != b.preferred {
-				return int(oneIf(b.preferred) - oneIf(a.preferred))
-			}
-			if a.value != b.value {
-				return cmp.Compare(b.value, a.value)
-			}
-			return a.compare(b.key)
-		})
+// compare puts first the gauge that has the better claim to be shown.
+func (g gauge) compare(to gauge) int {
+	if g.preferred != to.preferred {
+		return int(oneIf(to.preferred) - oneIf(g.preferred))
 	}
-	rest := gauge{key: otherKey}
-	for _, g := range all {
-		if len(shown) < maxSeries && g.group != other {
-			shown = append(shown, g)
-		} else {
+	if g.value != to.value {
+		return cmp.Compare(to.value, g.value)
+	}
+	return g.key.compare(to.key)
+}
+
+// foldGauges returns the highest maxSeries gauges, followed by one with the sum of the rest and the
+// greatest of their ages. folded counts that rest. It sorts only the gauges that could still be shown.
+func foldGauges(all []gauge) (shown []gauge, folded int) {
+	rest, trimmed := gauge{key: otherKey}, false
+	fold := func(some ...gauge) {
+		for _, g := range some {
 			rest.value += g.value
 			rest.ageMillis = max(rest.ageMillis, g.ageMillis)
-			folded++
+		}
+		folded += len(some)
+	}
+	trimBeyond := func(count int) {
+		if len(shown) > count {
+			slices.SortFunc(shown, gauge.compare)
+			fold(shown[maxSeries:]...)
+			shown, trimmed = shown[:maxSeries], true
 		}
 	}
+	for _, g := range all {
+		if g.group == other || trimmed && g.compare(shown[maxSeries-1]) > 0 {
+			fold(g)
+		} else {
+			shown = append(shown, g)
+			trimBeyond(2 * maxSeries)
+		}
+	}
+	trimBeyond(maxSeries)
 	if folded > 0 {
 		shown = append(shown, rest)
 	}

@@ -96,3 +96,20 @@ func TestGaugesShowTheHighestAndSumTheRest(t *testing.T) {
 		t.Fatalf("%d are shown and %d folded, ending with %v", len(shown), folded, shown[len(shown)-2:])
 	}
 }
+
+func TestTheHighestOfManyGaugesAreFoundInAnyOrder(t *testing.T) {
+	const count = 10 * maxSeries
+	var all []gauge
+	for i := range int64(count) {
+		all = append(all, gauge{key: key{topic: fmt.Sprint(i)}, value: i * 7919 % count})
+	}
+	shown, folded := foldGauges(all)
+	for i, g := range shown[:maxSeries] {
+		if g.value != int64(count-1-i) {
+			t.Fatalf("place %d has %+v", i, g)
+		}
+	}
+	if rest := shown[maxSeries]; folded != count-maxSeries || rest.value != int64(folded*(folded-1)/2) {
+		t.Fatalf("%d are folded into %+v", folded, rest)
+	}
+}
