@@ -19,6 +19,7 @@ const rowBytes = 128
 type unsaved struct {
 	bytes         int64
 	topics        map[message.TopicID]struct{}
+	topicRows     topicRows // it carries over from one checkpoint to the next
 	deletedTopics map[string]struct{}
 	groups        map[groupKey]struct{}
 	queues        []queueRef
@@ -49,7 +50,14 @@ func markUnsaved[K comparable](u *unsaved, set map[K]struct{}, key K) {
 	}
 }
 
-func (u *unsaved) addTopic(id message.TopicID) { markUnsaved(u, u.topics, id) }
+// addTopic counts a topic as several rows, since a checkpoint holds a copy of it as well.
+func (u *unsaved) addTopic(id message.TopicID) {
+	if _, marked := u.topics[id]; !marked {
+		u.topics[id] = struct{}{}
+		u.bytes += 4 * rowBytes
+	}
+}
+
 func (u *unsaved) addDeletedTopic(name string) { markUnsaved(u, u.deletedTopics, name) }
 
 func (u *unsaved) addGroup(id message.TopicID, group string) {
@@ -73,6 +81,8 @@ func (m *machine) UnsavedBytes() int64 { return m.unsaved.bytes + m.rows.Unsaved
 type checkpoint struct {
 	store        *Store
 	rows         map[string]any // by key; nil deletes
+	topics       []*topic
+	binaryTopics bool
 	dropped      []message.TopicID
 	queues       []savedQueue
 	expired      map[QueueID]struct{}
@@ -100,13 +110,7 @@ func (m *machine) Capture() replica.Checkpoint {
 		c.sweepTo, s.sweptTo = kept, kept
 	}
 
-	for id := range changed.topics {
-		if t := s.topics[id]; t != nil {
-			c.rows[string(topicKey(topicTable, id))] = &topic{Topic: t.Topic, Starts: t.Starts, Skipped: t.Skipped, Scheduled: t.Scheduled}
-		} else {
-			c.dropped = append(c.dropped, id)
-		}
-	}
+	c.captureTopics(&changed)
 	for name := range changed.deletedTopics {
 		key := string(deletedTopicTable) + name
 		c.rows[key] = nil
@@ -140,6 +144,9 @@ func (c *checkpoint) Write(b statedb.Batch) error {
 			return err
 		}
 		b.Set([]byte(key), encoded)
+	}
+	if err := c.writeTopics(b); err != nil {
+		return err
 	}
 	for _, id := range c.dropped {
 		b.Delete(topicKey(topicTable, id))
