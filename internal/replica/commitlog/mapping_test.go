@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"log/slog"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -45,7 +46,7 @@ func TestNeighbouringReadsAreRightAsTheLogGrowsAndShedsPages(t *testing.T) {
 			if !bytes.Equal(got, recordAt(at)) {
 				t.Fatalf("position %d has other bytes than were written", at)
 			}
-			if at%(7*recordBytes) == 0 {
+			if at%(31*recordBytes) == 0 {
 				l.ShedIdleMappings(0)
 			}
 		}
@@ -58,9 +59,12 @@ func TestAFileCutUnderAReaderIsAnErrorAndNoCrash(t *testing.T) {
 	appendRecords(t, l, 20)
 	r := l.NewReader()
 	defer r.Close()
-	for _, at := range []command.Position{0, recordBytes, 2 * recordBytes} { // the third is mapped
-		_, err := r.Read(at, recordBytes, 0)
+	for i := range command.Position(readsBeforeMapping) {
+		_, err := r.Read(i%3*recordBytes, recordBytes, 0)
 		must(t, err)
+	}
+	if runtime.GOOS == "linux" && r.view.file.mapping.Load().blocks[0].residentTo.Load() == 0 {
+		t.Fatal("the file is not read through its mapping")
 	}
 	path := l.path(0)
 	must(t, os.Truncate(path, 3*recordBytes))

@@ -87,26 +87,6 @@ func (l *Log) closeView(v view) {
 	l.release(v.file)
 }
 
-// ShedIdleMappings unmaps the pages of the segments that have not been read during the given number of
-// calls. The pages stay in the page cache either way, but while mapped they count as the process's
-// resident memory.
-func (l *Log) ShedIdleMappings(calls int32) {
-	var idle []*handle
-	l.mu.Lock()
-	for _, s := range l.segments {
-		if h := s.open; h != nil && h.mapUse.Load() > 0 && h.mapUse.Add(1) > calls {
-			h.mapUse.Store(0)
-			h.users++
-			idle = append(idle, h)
-		}
-	}
-	l.mu.Unlock()
-	for _, h := range idle {
-		h.mapping.Shed()
-		l.closeView(view{file: h})
-	}
-}
-
 func (l *Log) openSegment(s *segment) (disk.File, int64, error) {
 	if s.missing {
 		return nil, 0, fs.ErrNotExist
@@ -139,7 +119,9 @@ func (l *Log) release(h *handle) {
 	}
 	h.users--
 	if h.users == 0 {
-		h.mapping.Close()
+		if m := h.mapping.Load(); m != nil {
+			m.memory.Close()
+		}
 		_ = h.Close() // whatever was written through it is synced, or has failed already
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"sort"
 
 	"github.com/gantrymq/gantry/internal/command"
-	"github.com/gantrymq/gantry/internal/disk"
 )
 
 // A Reader reads payloads by position. It keeps a file open and remembers its
@@ -20,18 +19,7 @@ type Reader struct {
 	// The payload that was last located lies at payloadAt and spans [from, to).
 	from, to  command.Position
 	payloadAt int64
-	// fetches counts the fetches that missed the window since the one at offset firstAt.
-	fetches, firstAt int64
-	// The file's bytes in [residentAt, residentEnd) can be copied from the mapping.
-	mapping                 *disk.Mapping
-	residentAt, residentEnd int64
 }
-
-// A queue's messages lie between those of other queues, so a pull is many small reads, and their system
-// calls were nearly half of its cost. From the third on, reads that are on average within nearBytes of
-// each other go through a memory mapping instead. For fewer or more distant reads, checking which pages
-// are resident and the page faults would cost more than the calls.
-const nearBytes = 128 << 10
 
 // keptWindowBytes has room for the 1 MiB batches of Kafka's producers.
 const keptWindowBytes = 3 << 19
@@ -187,13 +175,9 @@ func (r *Reader) fetch(offset, n, aheadBytes int64) ([]byte, error) {
 		if int64(cap(r.window)) < size {
 			r.window = make([]byte, size, size+size/4)
 		}
-		if r.fetches == 0 || offset <= r.windowAt {
-			r.fetches, r.firstAt = 0, offset
-		}
-		near := r.fetches >= 2 && offset-r.firstAt <= r.fetches*nearBytes
-		r.fetches++
 		r.window, r.windowAt = r.window[:n], offset
-		if near && r.copyMapped(r.window, offset) {
+		// The mapping is oversized, since the last segment is still growing and its last entry may overshoot.
+		if r.view.file.mapped(max(r.view.bytes, 2*r.log.SegmentBytes())).copy(r.window, offset, r.view.bytes) {
 			return r.window[:n:n], nil
 		}
 		r.window = r.window[:size]
@@ -211,16 +195,4 @@ func (r *Reader) fetch(offset, n, aheadBytes int64) ([]byte, error) {
 		}
 	}
 	return r.window[offset-r.windowAt:][:n:n], nil
-}
-
-// copyMapped fills p from the mapping, if those bytes are in memory.
-func (r *Reader) copyMapped(p []byte, offset int64) bool {
-	end := offset + int64(len(p))
-	if offset < r.residentAt || end > r.residentEnd {
-		// The mapping is oversized, since the last segment is still growing and its last entry may
-		// overshoot.
-		r.mapping = r.view.file.mapped(max(r.view.bytes, 2*r.log.SegmentBytes()))
-		r.residentAt, r.residentEnd = offset, r.mapping.ResidentUntil(offset, r.view.bytes)
-	}
-	return end <= r.residentEnd && r.mapping.Copy(p, offset)
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/gantrymq/gantry/internal/command"
@@ -58,19 +57,8 @@ type extent struct {
 // A handle is an open segment file, closed when the last user releases it.
 type handle struct {
 	disk.File
-	users int
-
-	mapOnce sync.Once
-	mapping *disk.Mapping // made for the first reader that can use it
-	// mapUse is 0 while the mapping holds no pages, 1 after a use, and then counts
-	// the calls of Log.ShedIdleMappings.
-	mapUse atomic.Int32
-}
-
-func (h *handle) mapped(bytes int64) *disk.Mapping {
-	h.mapOnce.Do(func() { h.mapping = disk.Map(h.File, bytes) })
-	h.mapUse.Store(1)
-	return h.mapping
+	users   int
+	mapping atomic.Pointer[fileMapping] // nil until it is read from
 }
 
 func (s *segment) emptyExtent() extent {

@@ -45,6 +45,12 @@ func (e *Entry) MemoryBytes() int64 {
 
 // From returns the entries, which are in order, that end after an offset.
 func From(entries []Entry, offset int64) []Entry {
+	// Among single messages no search is needed, and a search of a long list misses the processor's cache.
+	if len(entries) > 0 {
+		if i := offset - entries[0].Offset; 0 <= i && i < int64(len(entries)) && entries[i].Offset == offset {
+			return entries[i:]
+		}
+	}
 	return entries[sort.Search(len(entries), func(i int) bool { return entries[i].End() > offset }):]
 }
 
