@@ -30,12 +30,12 @@ func StageRepair(ctx context.Context, cfg Config, in *replica.Inspection, opts r
 	staged.Note(true, "a change is lost. The broker gives back its topics, but check the users, the groups and the policy")
 	slices.Sort(m.dropped)
 	for _, row := range slices.Compact(m.dropped) {
-		staged.Note(true, "dropped a change to %s, which came after the lost one", row)
+		staged.Note(true, "dropped a change to %s, which came with or after the lost one", row)
 	}
 	return staged, nil
 }
 
-// A repairedState notes the sound changes that it drops because they follow a lost one.
+// A repairedState notes the sound changes that it drops because they share an entry with a lost one, or follow it.
 type repairedState struct {
 	*state
 	gaveUp  bool
@@ -45,8 +45,21 @@ type repairedState struct {
 // giveUp is [salvage] that goes on without a change that was acknowledged.
 func (m *repairedState) giveUp(e replica.DamagedEntry) (replica.Salvaged, error) {
 	e.Acknowledged = false
+	damaged := slices.Clone(e.Payload)
 	result, err := salvage(e)
-	m.gaveUp = m.gaveUp || result.Unknown > 0
+	if result.Unknown == 0 {
+		return result, err
+	}
+	m.gaveUp = true
+	for len(damaged) > 0 {
+		t, body, rest, notSound := command.Cut(damaged)
+		if notSound != nil {
+			rest = damaged[command.DamagedBytes(damaged):]
+		} else {
+			m.noteDropped(t, body)
+		}
+		damaged = rest
+	}
 	return result, err
 }
 
@@ -56,17 +69,22 @@ func (m *repairedState) Apply(at command.Position, commands []byte, origin repli
 	if err := m.state.Apply(at, commands, origin); err != nil || m.revision != before || m.loaded.rows[paddedKey] == nil {
 		return err
 	}
-	kinds := map[byte]string{
-		m.topics.id: "topic", m.groups.id: "group", m.users.id: "user", m.policies.id: "policy", m.settings.id: "setting",
-		m.retention.id: "retention", m.nodes.id: "node", m.brokers.id: "broker",
-	}
 	return command.Each(commands, func(t command.Type, body []byte) error {
-		d := command.NewDecoder(body)
-		for d.Uint(); isChange(t) && d.More(); d.Bytes() {
-			if kind, name := kinds[byte(d.Uint())], d.Text(); kind != "" {
-				m.dropped = append(m.dropped, kind+" "+name)
-			}
-		}
+		m.noteDropped(t, body)
 		return nil
 	})
+}
+
+func (m *repairedState) noteDropped(t command.Type, body []byte) {
+	s := newState(nil) // only for the ids of its tables
+	kinds := map[byte]string{
+		s.topics.id: "topic", s.groups.id: "group", s.users.id: "user", s.policies.id: "policy", s.settings.id: "setting",
+		s.retention.id: "retention", s.nodes.id: "node", s.brokers.id: "broker",
+	}
+	d := command.NewDecoder(body)
+	for d.Uint(); isChange(t) && d.More(); d.Bytes() {
+		if kind, name := kinds[byte(d.Uint())], d.Text(); kind != "" {
+			m.dropped = append(m.dropped, kind+" "+name)
+		}
+	}
 }

@@ -45,3 +45,17 @@ func TestWorseDamageIsPaddedOnlyIfItMayBeATornWrite(t *testing.T) {
 		t.Errorf("the series became %x, so its first change applies without the second", damaged)
 	}
 }
+
+func TestARepairNamesTheSoundChangesOfAnEntryThatItGivesUp(t *testing.T) {
+	var whole, damaged repairedState
+	series := twoChanges(t)
+	_ = command.Each(series[command.Size(series):], func(kind command.Type, body []byte) error {
+		whole.noteDropped(kind, body)
+		return nil
+	})
+	clear(series[command.HeaderBytes:][:8])
+	_, err := damaged.giveUp(replica.DamagedEntry{Payload: series, Acknowledged: true})
+	if err != nil || len(damaged.dropped) == 0 || !slices.Equal(damaged.dropped, whole.dropped) {
+		t.Errorf("got %q and %v, want %q", damaged.dropped, err, whole.dropped)
+	}
+}

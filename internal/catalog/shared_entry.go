@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -122,32 +123,39 @@ func (c *Catalog) changeRow(req Request, row rowName, decide func(req Request, r
 		c.admission.Lock()
 	}
 	defer c.admission.Unlock()
-	for !q.answered {
-		c.admitQueued()
+	for most := math.MaxInt; !q.answered; {
+		// Where callers keep timing out, a long series would never be proposed.
+		if discarded := c.admitQueued(most); discarded > 0 {
+			most = max(1, discarded/2)
+		}
 	}
 	return q.err
 }
 
-// admitQueued proposes one series of the queued changes, and answers them unless it was overtaken.
-func (c *Catalog) admitQueued() {
+// admitQueued proposes one series of at most so many queued changes, and answers them unless it was overtaken. If
+// a caller has left meanwhile, it discards the series and returns its length.
+func (c *Catalog) admitQueued(most int) (discarded int) {
 	p := c.newProposal()
-	series := c.decideQueued(p)
-	// If a caller has left meanwhile, the next series is decided without its change.
+	series := c.decideQueued(p, most)
 	if len(series) == 0 || slices.ContainsFunc(series, (*queuedChange).abandoned) {
-		return
+		return len(series)
 	}
 	if err := c.propose(p); !errors.Is(err, errOvertaken) {
 		for _, q := range series {
 			q.answer(err)
 		}
 	}
+	return 0
 }
 
+// maxSeriesBytes is the size at which a series takes no more changes.
+const maxSeriesBytes = 1 << 20
+
 // decideQueued adds queued changes to a proposal, and returns them. It answers those that need no proposal.
-func (c *Catalog) decideQueued(p *proposal) (series []*queuedChange) {
+func (c *Catalog) decideQueued(p *proposal, most int) (series []*queuedChange) {
 	earlier, began := &earlierChanges{rows: map[rowName]bool{}}, time.Now()
 	for i, q := range c.queue.oldest() {
-		if i > 0 && time.Since(began) > maxBatchTime {
+		if len(series) >= most || len(p.commands) >= maxSeriesBytes || i > 0 && time.Since(began) > maxBatchTime {
 			break
 		}
 		creates := !earlier.rows[q.row] && !c.state.has(q.row)
