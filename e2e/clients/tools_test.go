@@ -22,7 +22,7 @@ func TestMetricsCountWhatClientsOfBothProtocolsSendAndRead(t *testing.T) {
 	s.WantMetric(0, MessagesIn, "topic", "orders")
 	body := strings.Repeat("x", 1000)
 	goclient.Send(s.Server, "orders", 0, body, body, body)
-	s.Produce("orders", 0, body, body)
+	s.ProduceRaw("orders", BatchOf([]string{body, body}))
 	goclient.Consume(s.Server, "billing", "orders").Expect(body, body, body, body, body)
 	s.FetchAll("orders", 0, 5)
 	Must(t, s.CommitRaw(CommitRequest(7, oddName, 0, 2, "")))

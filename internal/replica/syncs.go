@@ -86,11 +86,11 @@ func (r *Replica) abandonSyncs() error {
 		return nil
 	}
 	r.syncs = syncs{}
+	var err error
 	if s.done != nil {
-		<-s.done // a failure is final, so the next sync repeats it
+		err = <-s.done
 	}
-	err := r.Log().Sync()
-	if err == nil {
+	if err = cmp.Or(err, r.Log().Sync()); err == nil {
 		r.Log().Acknowledge(cmp.Or(s.next.last, s.running.last))
 	}
 	return err

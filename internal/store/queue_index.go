@@ -66,7 +66,7 @@ func (m *MessageInfo) WholeBatch() (messages int64) {
 
 // DiskBytes returns the message's share of its command. The shares add up to the command's size.
 func (m *MessageInfo) DiskBytes() int64 {
-	if m.batch == nil {
+	if m.batch == nil || m.whole {
 		return int64(m.size)
 	}
 	return (int64(m.size) + int64(m.number())) / int64(m.batch.Count)

@@ -271,7 +271,7 @@ func (p *Pull) Read(makeRoom func(query.ReadSize) bool, deliver func(query.Deliv
 	err = gm.reader.ReadForClient(s.reader, func(m *store.MessageInfo, r *message.Record) bool {
 		if s.exact || s.delivered.Match(&r.Message, nil) {
 			delivered.Messages++
-			delivered.Bytes += int64(m.Bytes)
+			delivered.Bytes += m.DiskBytes()
 			deliver(gm.reader.NewDelivery(p.id.Topic, m, r))
 		}
 		return true

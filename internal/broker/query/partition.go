@@ -85,7 +85,7 @@ func (rd *Reader) readPartition(p *topics.Partition, offset int64, read Partitio
 				taken = read.Record(m.Offset, r)
 			}
 			if taken {
-				fetched.Add(store.Counts{Messages: max(1, m.WholeBatch()), Bytes: int64(m.Bytes)})
+				fetched.Add(store.Counts{Messages: max(1, m.WholeBatch()), Bytes: m.DiskBytes()})
 			}
 			more = more && taken
 			return taken

@@ -52,7 +52,9 @@ func (s *session) fetch(req *kmsg.FetchRequest, resp *kmsg.FetchResponse) error 
 			m.releaseSurplus()
 			return nil
 		}
-		if err := m.awaitMemory(s.ctx); err != nil {
+		if f.takesStoredBatches { // a few of a batch's records may fit where it does not
+			f.takesStoredBatches, m.neededBytes = false, 0
+		} else if err := m.awaitMemory(s.ctx); err != nil {
 			return err
 		}
 	}

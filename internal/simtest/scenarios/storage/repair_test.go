@@ -187,7 +187,7 @@ func TestRepairAfterAKillKeepsAllThatIsSound(t *testing.T) {
 				l.wantAsReported(report)
 				kept := len(l.Messages("orders", 1)) - 1
 				Want(t, "the messages kept", kept, map[string]int{
-					"a flip in an old message": 319, "a flip in the last write": 319, "the log cut short": 305,
+					"a flip in an old message": 319, "a flip in the last write": 319, "a flip in a batch": 320, "the log cut short": 305,
 					"the first segment gone": 170, "a middle segment gone": 170, "the last segment gone": 300,
 				}[name])
 				if kept == 319 {
