@@ -123,9 +123,13 @@ func (c *Catalog) changeRow(req Request, row rowName, decide func(req Request, r
 		c.admission.Lock()
 	}
 	defer c.admission.Unlock()
-	for most := math.MaxInt; !q.answered; {
+	for most, discards := math.MaxInt, 0; !q.answered; {
+		discarded := c.admitQueued(most)
+		if discarded > 0 {
+			discards++
+		}
 		// Where callers keep timing out, a long series would never be proposed.
-		if discarded := c.admitQueued(most); discarded > 0 {
+		if discarded > 0 && discards > 1 {
 			most = max(1, discarded/2)
 		}
 	}
