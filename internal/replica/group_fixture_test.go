@@ -109,6 +109,7 @@ func (g *testGroup) others(but ...*testReplica) (others []*testReplica) {
 
 func (g *testGroup) leader(but ...*testReplica) (leader *testReplica) {
 	g.t.Helper()
+	synctest.Wait() // a leader that steps down answers its proposals before it publishes its status
 	g.await("there is a leader", func() bool {
 		for _, rep := range g.others(but...) {
 			if rep.Status().LeaderEpoch != 0 {
