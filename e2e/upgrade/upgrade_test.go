@@ -114,8 +114,9 @@ func (n *mixedNode) operate(group string) {
 	n.NewMember("screen", Subscription{Group: group + "-screens", Topic: topic, Tags: "*", Broadcast: true}).Close()
 	n.CreatePartitioned("kafka-"+group, 2)
 	for partition := range int32(2) {
-		n.Produce("kafka-"+group, partition, "from Kafka")
-		Want(t, "what Kafka fetches", ValuesOf(n.FetchAll("kafka-"+group, partition, 1)), []string{"from Kafka"})
+		batch := []string{"from Kafka", strings.Repeat("in one compressed batch ", 20)}
+		n.Produce("kafka-"+group, partition, batch...)
+		Want(t, "what Kafka fetches", ValuesOf(n.FetchAll("kafka-"+group, partition, len(batch))), batch)
 	}
 	gantry("topic", "purge", topic)
 	Want(t, "the messages after a purge", len(n.Messages(topic, 0)), 0)
