@@ -1,10 +1,10 @@
 package store
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/gantrymq/gantry/internal/command"
@@ -119,12 +119,20 @@ func (x *chunkIndex) list(id QueueID, from, to int64, tags *filter.Filter, into 
 	if from == to {
 		return into, to, state, nil
 	}
-	if len(entries) == 0 || from < entries[0].Offset {
-		entries, err = x.chunkAt(id, from)
+	if len(entries) > 0 && from < entries[0].Offset {
+		to, entries = min(to, entries[0].Offset), nil
 	}
-	if entries = queueindex.From(entries, from); len(entries) > 0 && entries[0].Offset <= from {
-		into, from = listEntries(id, entries, from, to, tags, into)
-		return into, from, state, nil
+	if c := x.slotOf(id).Load(); len(entries) == 0 && c != nil && c.id == id && c.covers(from) {
+		entries = c.entries
+	}
+	var next int64
+	if len(entries) > 0 {
+		into, next = listEntries(id, entries, from, to, tags, into)
+	} else {
+		into, next, err = x.listStored(id, from, to, tags, into)
+	}
+	if next > from {
+		return into, next, state, nil // the next call meets any error again
 	}
 	if err != nil {
 		return into, from, state, err
@@ -139,6 +147,7 @@ func (x *chunkIndex) list(id QueueID, from, to int64, tags *filter.Filter, into 
 
 // listEntries is [indexSource.list] for as long as some entries have the next offset.
 func listEntries(id QueueID, entries []queueindex.Entry, from, to int64, tags *filter.Filter, into []MessageInfo) (_ []MessageInfo, next int64) {
+	entries = queueindex.From(entries, from)
 	for i := 0; i < len(entries) && entries[i].Offset <= from && from < to && len(into) < cap(into); i++ {
 		e := &entries[i]
 		switch b, end := e.Batch, min(to, e.End()); {
@@ -205,18 +214,28 @@ func (x *chunkIndex) tail(id QueueID) (tail []queueindex.Entry, _ QueueState, _ 
 	return tail, s.stateOf(t, id.Index), nil
 }
 
-// chunkAt returns the entries of the first stored chunk that ends after an offset, if there is one.
-func (x *chunkIndex) chunkAt(id QueueID, offset int64) (entries []queueindex.Entry, err error) {
-	slot := &x.recent[(uint64(id.Topic)*37+uint64(id.Index))%uint64(len(x.recent))]
-	if c := slot.Load(); c != nil && c.id == id && c.covers(offset) {
-		return c.entries, nil
-	}
-	err = x.store.replica.State().Scan(chunkKey(id, offset), chunkKey(id, math.MaxInt64), func(key, row []byte) (err error) {
-		entries, err = queueindex.DecodeChunk(nil, chunkOffset(key), row)
-		return cmp.Or(err, statedb.ErrStop)
-	})
-	if len(entries) > 0 {
-		slot.Store(&queueChunk{id, entries})
-	}
-	return entries, err
+func (x *chunkIndex) slotOf(id QueueID) *atomic.Pointer[queueChunk] {
+	return &x.recent[(uint64(id.Topic)*37+uint64(id.Index))%uint64(len(x.recent))]
 }
+
+// listStored is [listEntries] for a queue's chunks in Pebble. A rare tag takes a listing through several, and only
+// the last is worth keeping.
+func (x *chunkIndex) listStored(id QueueID, from, to int64, tags *filter.Filter, into []MessageInfo) (_ []MessageInfo, next int64, err error) {
+	decoded := decodedChunks.Get().(*[queueindex.ChunkEntries]queueindex.Entry)
+	defer decodedChunks.Put(decoded)
+	err = x.store.replica.State().Scan(chunkKey(id, from), chunkKey(id, math.MaxInt64), func(key, row []byte) error {
+		entries, err := queueindex.DecodeChunk(decoded[:0], chunkOffset(key), row)
+		if err != nil || len(entries) == 0 {
+			return err
+		}
+		into, from = listEntries(id, entries, from, to, tags, into)
+		if from < to && len(into) < cap(into) && from >= entries[len(entries)-1].End() {
+			return nil
+		}
+		x.slotOf(id).Store(&queueChunk{id, slices.Clone(entries)})
+		return statedb.ErrStop
+	})
+	return into, from, err
+}
+
+var decodedChunks = sync.Pool{New: func() any { return new([queueindex.ChunkEntries]queueindex.Entry) }}

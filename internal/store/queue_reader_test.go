@@ -283,6 +283,47 @@ func TestReaderCrossesChunksAndTheTailWithoutAllocating(t *testing.T) {
 	}
 }
 
+func TestRareTagIsSelectedAcrossChunksOfAnySize(t *testing.T) {
+	f := newFixture(t, orders)
+	defer f.close()
+	var want []int64
+	var next int64
+	for _, count := range []int{3*queueindex.ChunkEntries + 7, 1, 90, queueindex.ChunkEntries, 200} {
+		f.reopen() // which ends a chunk, and leaves the last messages in the tail
+		var b Batch
+		for range count {
+			var m message.Message
+			if next%83 == 0 || next%queueindex.ChunkEntries == queueindex.ChunkEntries-1 {
+				m.SetHeader(message.TagHeader, []byte("rare"))
+				want = append(want, next)
+			}
+			b.Add(&message.Record{Topic: first.Topic, Queue: first.Index, Message: m}, &DeliveryOptions{})
+			next++
+		}
+		f.store(&b)
+	}
+	rare, err := filter.ParseTags("rare")
+	must(t, err)
+	for _, atOnce := range []int{1, 4, 100} {
+		var got []int64
+		for offset := int64(0); offset < next; {
+			r := f.readFrom(offset)
+			r.MatchTags(rare)
+			r.LimitSelection(atOnce, math.MaxInt)
+			_, err := r.Select()
+			must(t, err)
+			for _, m := range r.Selected() {
+				got = append(got, m.Offset)
+			}
+			offset = r.Offset()
+			r.Close()
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%d at once: selected %v, want %v", atOnce, got, want)
+		}
+	}
+}
+
 func TestCountKeepsWithinTheQueue(t *testing.T) {
 	q := QueueState{Min: 10, Next: 20}
 	got := []int64{q.Messages(), q.Count(0, 12), q.Count(15, 12), q.CountFrom(18), q.CountFrom(25)}

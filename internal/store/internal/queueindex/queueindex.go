@@ -129,15 +129,14 @@ func DecodeChunk(entries []Entry, lastOffset int64, row []byte) ([]Entry, error)
 		return decodeSecondForm(entries, row[8:])
 	}
 	count := len(row) / EntryBytes
-	entries = slices.Grow(entries, count)
-	for offset := lastOffset + 1 - int64(count); len(row) >= EntryBytes; offset, row = offset+1, row[EntryBytes:] {
-		entries = append(entries, Entry{
-			Offset:   offset,
-			Position: command.Position(binary.LittleEndian.Uint64(row)),
-			StoredAt: int64(binary.LittleEndian.Uint64(row[8:])),
-			Size:     binary.LittleEndian.Uint32(row[16:]),
-			TagHash:  binary.LittleEndian.Uint32(row[20:]),
-		})
+	entries = slices.Grow(entries, count)[:len(entries)+count]
+	for i, added := 0, entries[len(entries)-count:]; i < len(added); i++ {
+		e, b := &added[i], (*[EntryBytes]byte)(row[i*EntryBytes:])
+		e.Offset = lastOffset + 1 - int64(count-i)
+		e.Position = command.Position(binary.LittleEndian.Uint64(b[:]))
+		e.StoredAt = int64(binary.LittleEndian.Uint64(b[8:]))
+		e.Size, e.TagHash = binary.LittleEndian.Uint32(b[16:]), binary.LittleEndian.Uint32(b[20:])
+		e.Batch = nil
 	}
 	return entries, nil
 }
