@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"cel.dev/cel-go/cel"
@@ -54,29 +53,13 @@ func (m *costMeter) evaluate(e *expression, vars variables) (ref.Val, error) {
 	return value, err
 }
 
-// productCosts predicts the cost of the calls whose work is the product of two arguments.
-var productCosts = map[string]func(args []ref.Val) uint64{
-	overloads.Matches: matchCost,
-	"replace":         func(args []ref.Val) uint64 { return sizeOf(args[0]) * sizeOf(args[2]) / workPerCost },
-	"join":            joinCost,
-}
+func replaceCost(args []ref.Val) uint64 { return sizeOf(args[0]) * sizeOf(args[2]) / workPerCost }
 
 func joinCost(args []ref.Val) uint64 {
 	if len(args) == 1 {
 		return 0
 	}
 	return sizeOf(args[0]) * sizeOf(args[1]) / workPerCost
-}
-
-func matchCost(args []ref.Val) uint64 {
-	pattern, _ := args[1].Value().(string)
-	if len(pattern) > maxExpressionBytes {
-		return math.MaxUint32
-	}
-	states, _ := types.RegexProgramSize(pattern) // the call reports a bad one
-	// Compiling a state is about as much work as trying it on this many bytes.
-	const compiling = 20
-	return 1 + uint64(states)*(compiling+sizeOf(args[0]))/workPerCost
 }
 
 func sizeOf(v ref.Val) uint64 {
@@ -87,39 +70,56 @@ func sizeOf(v ref.Val) uint64 {
 	return 0
 }
 
+// bounds returns the options for one expression's program.
 func bounds(env *cel.Env) []cel.ProgramOption {
-	chargeMatch := func(args []ref.Val, _ ref.Val) *uint64 { return new(matchCost(args)) }
+	literals := patterns{}
+	// These predict the cost of the calls whose work is the product of two arguments.
+	productCosts := map[string]func(args []ref.Val) uint64{overloads.Matches: literals.cost, "replace": replaceCost, "join": joinCost}
+	chargeMatch := func(args []ref.Val, _ ref.Val) *uint64 { return new(literals.cost(args)) }
 	return []cel.ProgramOption{
 		cel.CostLimit(maxCost),
 		cel.MemoryLimit(maxValueSize),
 		cel.CostTrackerOptions(cost.OverloadTracker(overloads.Matches, chargeMatch), cost.OverloadTracker(overloads.MatchesString, chargeMatch)),
 		cel.CustomDecoratorV2(func(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
-			if call, ok := step.(interpreter.InterpretableCall); ok && productCosts[call.Function()] != nil {
-				return checkCostFirst(env, call)
+			call, ok := step.(interpreter.InterpretableCall)
+			if !ok || productCosts[call.Function()] == nil {
+				return step, nil
 			}
-			return step, nil
+			function, err := builtIn(env, call.Function())
+			if call.Function() == overloads.Matches {
+				function = literals.matcher(call, function)
+			}
+			return checkCostFirst(call, productCosts[call.Function()], function), err
 		}),
 	}
 }
 
-// checkCostFirst returns a call that is not made if it alone would be over the limit.
-func checkCostFirst(env *cel.Env, call interpreter.InterpretableCall) (interpreter.InterpretableV2, error) {
-	name := call.Function()
+// builtIn returns CEL's own implementation of a function.
+func builtIn(env *cel.Env, name string) (functions.FunctionOp, error) {
 	bindings, err := env.Functions()[name].Bindings()
 	if err != nil {
 		return nil, err
 	}
 	original := bindings[slices.IndexFunc(bindings, func(o *functions.Overload) bool { return o.Operator == name })]
-	return interpreter.NewCall(call.ID(), name, call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
+	return func(args ...ref.Val) ref.Val {
 		switch {
-		case productCosts[name](args) > maxCost:
-			// As CEL's own limits do, so that no || can get past it.
-			panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded, Message: name + " would exceed the cost limit"})
 		case original.Function != nil:
 			return original.Function(args...)
 		case args[0].Type().HasTrait(original.OperandTrait):
 			return original.Binary(args[0], args[1])
 		}
 		return types.NoSuchOverloadErr()
-	}), nil
+	}, nil
+}
+
+// checkCostFirst returns a call that is not made if it alone would be over the limit.
+func checkCostFirst(call interpreter.InterpretableCall, predict func([]ref.Val) uint64, function functions.FunctionOp) interpreter.InterpretableV2 {
+	name := call.Function()
+	return interpreter.NewCall(call.ID(), name, call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
+		if predict(args) > maxCost {
+			// As CEL's own limits do, so that no || can get past it.
+			panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded, Message: name + " would exceed the cost limit"})
+		}
+		return function(args...)
+	})
 }

@@ -93,3 +93,21 @@ func TestTheBoundsLeaveRoomForOrdinaryRulesOnTheLargestTopic(t *testing.T) {
 		}
 	}
 }
+
+func TestALiteralPatternJudgesLikeAComputedOneAndIsCompiledOnce(t *testing.T) {
+	literal := ruleOf(t, `require: topic.name.matches('^[a-z_]{3,9}$') && matches(topic.name, '^o')`)
+	computed := ruleOf(t, `require: topic.name.matches('^[a-z_]' + '{3,9}$') && matches(topic.name, '^' + 'o')`)
+	allocations := map[*Policy]float64{}
+	for name, allowed := range map[string]bool{"orders": true, "Orders": false, "o": false, "sales": false} {
+		for _, p := range []*Policy{literal, computed} {
+			allocations[p] += testing.AllocsPerRun(1, func() {
+				if got := p.Evaluate(creating(Topic{Name: name}), Cluster{}); (got == nil) != allowed {
+					t.Errorf("%s: got %v, want allowed to be %v", name, got, allowed)
+				}
+			})
+		}
+	}
+	if allocations[literal] > allocations[computed]/2 {
+		t.Errorf("literal patterns took %v allocations, and computed ones %v", allocations[literal], allocations[computed])
+	}
+}
