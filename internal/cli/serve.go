@@ -95,7 +95,9 @@ func serve(cmd *cobra.Command, opts *serveOptions, notes []string) error {
 	}
 
 	cfg.Network = transport.FromContext(cmd.Context())
+	resumeCollection := delayCollection(cmd.Context())
 	n, err := node.StartContext(cmd.Context(), cfg)
+	resumeCollection()
 	if err != nil {
 		return err
 	}
