@@ -128,7 +128,7 @@ func (m *gapModel) verify(t *rapid.T) {
 }
 
 func (m *gapModel) verifyBackwards(t *rapid.T) {
-	merged, err := m.ReadMerged(first.Topic, []int32{0}, Range{To: m.appliedRef(), Backwards: true})
+	merged, err := m.ReadMerged(first.Topic, []int32{0}, Range{To: m.AppliedRef(), Backwards: true})
 	must(t, err)
 	var read []int64
 	for merged.More() {

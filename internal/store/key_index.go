@@ -75,12 +75,17 @@ func eachHit(row []byte, visit func(hash uint32, hit Hit, entry []byte)) error {
 // Hits visits the hits for a key or an id that lie before a ref, newest first, until visit
 // returns an error. If that is [ErrStop], Hits returns nil.
 func (s *Store) Hits(key []byte, before message.Ref, visit func(Hit) error) error {
+	return s.hitsBetween(key, 0, before, visit)
+}
+
+// hitsBetween is [Store.Hits] for the hits at or after a ref.
+func (s *Store) hitsBetween(key []byte, from, before message.Ref, visit func(Hit) error) error {
 	bucket, wanted := keyindex.Hash(key)
 	var hits []Hit
 	search := func(row []byte) error {
 		hits = hits[:0]
 		err := eachHit(row, func(hash uint32, hit Hit, _ []byte) {
-			if hash == wanted {
+			if hash == wanted && hit.Ref >= from {
 				hits = append(hits, hit)
 			}
 		})
@@ -101,7 +106,7 @@ func (s *Store) Hits(key []byte, before message.Ref, visit func(Hit) error) erro
 				return err
 			}
 		}
-		for before = min(before, message.FirstRef(savedBefore)); c.Before(refKey(keyTable, before)); {
+		for before = min(before, message.FirstRef(savedBefore)); before > from && c.Before(refKey(keyTable, before)); {
 			segment := firstPosition(c.Key())
 			prefix := bucketKey(segment, bucket)
 			for found := c.Before(bucketKey(segment, bucket+1)); found && bytes.HasPrefix(c.Key(), prefix); found = c.Back() {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"errors"
 
@@ -148,6 +147,29 @@ func (s *Store) Load(hit Hit) (*Stored, error) {
 	return m, err
 }
 
+// LoadAsOf is [Store.Load] for a search that began when [Store.AppliedRef] was end. Such a search cannot
+// see a copy that has released a scheduled record since, so it gets the record as it was first scheduled.
+func (s *Store) LoadAsOf(hit Hit, end message.Ref) (*Stored, error) {
+	m, err := s.Load(hit)
+	if hit.Offset != NoOffset || !errors.Is(err, ErrNoMessage) {
+		return m, err
+	}
+	_, released, err := s.findRelease(hit.Ref, end)
+	if err != nil {
+		return nil, err
+	}
+	t := s.TopicByID(released.Topic)
+	if t == nil {
+		return nil, ErrNoMessage
+	}
+	m, err = s.readIndexed(hit)
+	if err == nil {
+		p := newScheduled(hit.Ref, t.ID, &m.Options)
+		m.TopicName, m.Queue, m.Scheduled = t.Name, hit.Index, &p
+	}
+	return m, err
+}
+
 func (s *Store) live(hit Hit) (*Topic, *Scheduled, error) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -198,7 +220,7 @@ func (s *Store) LoadDue(p Scheduled) (*Stored, error) {
 // A scheduled record's ref goes on to name the copy that released it. If that copy was scheduled in
 // turn, the ref names the next copy for as long as the one between is in the log.
 func (s *Store) LoadRef(ref message.Ref) (*Stored, error) {
-	if ref >= s.appliedRef() {
+	if ref >= s.AppliedRef() {
 		return nil, ErrNoMessage
 	}
 	m, err := s.read(ref)
@@ -236,33 +258,42 @@ func (s *Store) LoadRef(ref message.Ref) (*Stored, error) {
 }
 
 // loadReleased returns what has become of a record that may have been scheduled.
-func (s *Store) loadReleased(ref message.Ref) (found *Stored, err error) {
-	found, err = s.LoadScheduled(ref)
-	if !errors.Is(err, ErrNotScheduled) {
-		return found, err
+func (s *Store) loadReleased(ref message.Ref) (*Stored, error) {
+	if m, err := s.LoadScheduled(ref); !errors.Is(err, ErrNotScheduled) {
+		return m, err
 	}
-	err = s.Hits(releaseKey(ref), s.appliedRef(), func(hit Hit) error {
+	switch hit, released, err := s.findRelease(ref, ref+1); {
+	case err != nil:
+		return nil, err
+	case released.Options.schedules(): // a half message that became a delayed message
+		return s.loadReleased(hit.Ref)
+	default:
+		return s.Load(hit)
+	}
+}
+
+// findRelease returns the copy that released a scheduled record, if it is at or after a ref, and otherwise
+// [ErrNoMessage]. It does not check that the copy is live.
+func (s *Store) findRelease(ref, from message.Ref) (at Hit, released *Stored, err error) {
+	err = s.hitsBetween(releaseKey(ref), from, s.AppliedRef(), func(hit Hit) error {
 		switch m, err := s.readAt(hit.position(), hit.number); {
 		case errors.Is(err, ErrNoMessage):
 			return nil
-		case err != nil || m.Options.Releases != ref || hit.Ref <= ref:
+		case err != nil || m.Options.Releases != ref:
 			return err
-		case m.Options.schedules(): // a half message that became a delayed message
-			found, err = s.loadReleased(hit.Ref)
-			return cmp.Or(err, ErrStop)
 		default:
-			found, err = s.Load(hit)
-			return cmp.Or(err, ErrStop)
+			at, released = hit, m
+			return ErrStop
 		}
 	})
-	if found == nil && err == nil {
+	if released == nil && err == nil {
 		err = ErrNoMessage
 	}
-	return found, err
+	return at, released, err
 }
 
-// appliedRef returns a bound that is above the ref of every message stored so far.
-func (s *Store) appliedRef() message.Ref { return message.FirstRef(s.appliedPosition()) }
+// AppliedRef returns a bound that is above the ref of every message stored so far.
+func (s *Store) AppliedRef() message.Ref { return message.FirstRef(s.appliedPosition()) }
 
 // ResentAt returns when a dead letter was last sent again, in Unix milliseconds, or 0.
 func (s *Store) ResentAt(ref message.Ref) (int64, error) {

@@ -285,7 +285,7 @@ func TestQueriesRaceSendsExpiryAndRewrites(t *testing.T) {
 	defer l.close()
 	l.interleave(9)
 	l.expire(map[message.TopicID]command.Position{short: everything})
-	want, end := len(l.find("a")), l.appliedRef()
+	want, end := len(l.find("a")), l.AppliedRef()
 
 	done := make(chan struct{})
 	var others sync.WaitGroup

@@ -89,11 +89,17 @@ func (p *scheduleCursors) rewind() {
 	}
 }
 
-func (s *Store) schedule(t *topic, ref message.Ref, size int, options *DeliveryOptions) error {
-	p := Scheduled{Ref: ref, Due: options.NotBefore, Topic: t.ID, size: uint32(size), segment: s.buffer.segment}
+// newScheduled returns what a record waits for when it is first stored.
+func newScheduled(ref message.Ref, topic message.TopicID, options *DeliveryOptions) Scheduled {
 	if options.CheckAt != 0 {
-		p.Kind, p.Due = HalfMessage, options.CheckAt
+		return Scheduled{Ref: ref, Kind: HalfMessage, Due: options.CheckAt, Topic: topic}
 	}
+	return Scheduled{Ref: ref, Kind: Delayed, Due: options.NotBefore, Topic: topic}
+}
+
+func (s *Store) schedule(t *topic, ref message.Ref, size int, options *DeliveryOptions) error {
+	p := newScheduled(ref, t.ID, options)
+	p.size, p.segment = uint32(size), s.buffer.segment
 	s.putScheduled(&p)
 	return s.countScheduled(&p, 1)
 }

@@ -154,7 +154,8 @@ func (s *Searcher) describeMessage(ctx context.Context, m *broker.Stored, err er
 	}
 	d.BrowsedMessage = decompressed(s.messageOf(m))
 	err = s.broker.Query.Find(query.KeyQuery{Key: string(m.ID()), OnlyIDs: true, WithScheduled: true}, func(c *broker.Stored) bool {
-		if c.Ref != m.Ref {
+		releasedSince := m.Scheduled != nil && c.Options.Releases == m.Ref
+		if c.Ref != m.Ref && !releasedSince {
 			d.TotalCopies++
 			if len(d.Copies) < maxCopies {
 				d.Copies = append(d.Copies, withoutContent(s.messageOf(c)))

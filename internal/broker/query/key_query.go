@@ -23,7 +23,7 @@ type KeyQuery struct {
 }
 
 // Find visits the messages that a query asks for, newest first, until visit returns false or
-// the budget is spent.
+// the budget is spent. A message that is released meanwhile is visited as the scheduled message that it was.
 func (rd *Reader) Find(q KeyQuery, visit func(*store.Stored) (more bool)) (err error) {
 	var topic *store.Topic
 	if q.Topic != "" {
@@ -35,8 +35,9 @@ func (rd *Reader) Find(q KeyQuery, visit func(*store.Stored) (more bool)) (err e
 			return refusal.Unsupported.Errorf("look-ups by key in a light queue are not supported; look in its parent topic")
 		}
 	}
-	if q.Before == 0 {
-		q.Before = math.MaxUint64
+	end := rd.store.AppliedRef()
+	if q.Before == 0 || q.Before > end {
+		q.Before = end
 	}
 	if q.Budget == nil {
 		q.Budget = &SearchBudget{Left: math.MaxInt}
@@ -46,7 +47,7 @@ func (rd *Reader) Find(q KeyQuery, visit func(*store.Stored) (more bool)) (err e
 	entries := q.Budget.Left / entryCost
 	walked := q.Before
 	truncated := false
-	f := finder{store: rd.store, query: q, timeRange: newTimeRange(rd.store, q.Since, q.Until), visit: visit, batch: minFindBatch}
+	f := finder{store: rd.store, query: q, end: end, timeRange: newTimeRange(rd.store, q.Since, q.Until), visit: visit, batch: minFindBatch}
 	err = rd.store.Hits([]byte(q.Key), q.Before, func(hit store.Hit) error {
 		truncated = entries < 0
 		if truncated {
@@ -80,6 +81,7 @@ const minFindBatch, maxFindBatch = 8, 128
 type finder struct {
 	store              *store.Store
 	query              KeyQuery
+	end                message.Ref // of the log, when the search began
 	timeRange          *timeRange
 	visit              func(*store.Stored) bool
 	gathered, fetching []store.Hit
@@ -126,7 +128,7 @@ func (f *finder) advance() error {
 			f.stopped = true
 			return store.ErrStop
 		}
-		m, err := f.store.Load(hit)
+		m, err := f.store.LoadAsOf(hit, f.end)
 		budget.Left -= hitCost
 		budget.Scanned++
 		budget.Reached.Ref = hit.Ref

@@ -121,6 +121,25 @@ func TestMessagesByKeyIDAndTime(t *testing.T) {
 	})
 }
 
+func TestASearchFindsAMessageOnceWheneverItIsReleased(t *testing.T) {
+	brokertest.Run(t, func(t *testing.T, b *brokertest.Broker) {
+		b.SendWith(orders, &message.Handling{Delay: time.Second}, keyed("before", "k"))
+		b.SendWith(orders, &message.Handling{Delay: time.Minute}, keyed("during", "k"))
+		b.SendWith(orders, &message.Handling{Delay: time.Hour}, keyed("after", "k"))
+		brokertest.Sleep(time.Second)
+		var got []string
+		testkit.Must(t, b.Query.Find(query.KeyQuery{Key: "k", WithScheduled: true}, func(m *broker.Stored) bool {
+			got = append(got, fmt.Sprint(string(m.Body), " in ", m.TopicName, ", scheduled: ", m.Scheduled != nil))
+			brokertest.Sleep(time.Minute)
+			return true
+		}))
+		brokertest.Want(t, "what was released", len(b.Messages(orders)), 2)
+		brokertest.Want(t, "what was found", got, []string{
+			"before in orders, scheduled: false", "after in orders, scheduled: true", "during in orders, scheduled: true",
+		})
+	})
+}
+
 func TestPagesOfAKeyCoverEveryMessageOnce(t *testing.T) {
 	brokertest.Run(t, func(t *testing.T, b *brokertest.Broker) {
 		var messages []message.Message
