@@ -110,14 +110,21 @@ func (rec *recovery) readHeader(w *walker) (err error) {
 		return s.corruption(0, 0, err.Error())
 	}
 	s.base = base
-	first, found := w.findSalt()
+	first, offset := w.findSalt()
+	applied := rec.opts.Applied
 	switch {
 	case len(rec.segments) > 0 && rec.last().end == base && !rec.last().unsealed:
 		s.firstIndex = rec.last().nextIndex
-	case found:
+	case offset > segmentHeaderBytes && first.index > applied+1 && base <= rec.opts.AppliedEnd:
+		// The damage has taken frames too, among them the first that is not applied.
+		s.firstIndex = applied + 1
+		if base < rec.opts.AppliedEnd {
+			s.firstIndex = applied
+		}
+	case offset > 0:
 		s.firstIndex = first.index
 	case base == rec.opts.AppliedEnd:
-		s.firstIndex = rec.opts.Applied + 1
+		s.firstIndex = applied + 1
 	default:
 		return errors.Join(s.corruption(0, base, err.Error()), w.err())
 	}
@@ -127,8 +134,8 @@ func (rec *recovery) readHeader(w *walker) (err error) {
 }
 
 // findSalt gives the walker's segment the salt of the first thing that looks like a frame of it, and
-// returns that frame.
-func (w *walker) findSalt() (frame, bool) {
+// returns that frame and its offset, or an offset of 0.
+func (w *walker) findSalt() (frame, int64) {
 	s := w.segment
 	for offset := int64(segmentHeaderBytes); offset+frameHeaderBytes <= w.limit; offset++ {
 		header := w.read(offset, frameHeaderBytes)
@@ -146,10 +153,10 @@ func (w *walker) findSalt() (frame, bool) {
 		}
 		if checksum(w.read(offset+frameHeaderBytes, f.payloadBytes)) == f.payloadSum {
 			s.salt = salt
-			return f, true
+			return f, offset
 		}
 	}
-	return frame{}, false
+	return frame{}, 0
 }
 
 // bridgeTo accounts for whatever is missing between the segments so far and the next.

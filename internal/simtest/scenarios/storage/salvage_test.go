@@ -219,6 +219,36 @@ func TestAllThatIsSoundOutlivesDamageAnywhereInTheUnappliedLog(t *testing.T) {
 	}
 }
 
+func TestANodeStartsWithoutTheHeaderAndFirstEntriesOfItsLog(t *testing.T) {
+	t.Parallel()
+	for _, checkpointed := range []bool{false, true} {
+		t.Run(fmt.Sprint("checkpointed ", checkpointed), func(t *testing.T) {
+			Bubble(t, func(t *testing.T) {
+				s := StartNode(t)
+				s.PutTopic("orders", 2)
+				if checkpointed {
+					s.Restart()
+				}
+				s.Send("orders", 0, "wiped out")
+				s.Send("orders", 1, "first kept")
+				last := s.Send("orders", 1, "last kept")
+				killNode(s)
+				editStored(s, s.Segments()[0], func(data []byte) { clear(data[:bytes.Index(data, []byte("wiped out"))+1]) })
+
+				s.Restart()
+				if next := s.Send("orders", 1, "next"); next.QueueOffset <= last.QueueOffset {
+					t.Errorf("the next message got the offset %d again", next.QueueOffset)
+				}
+				var kept []string
+				for _, m := range s.Messages("orders", 1) {
+					kept = append(kept, string(m.Body))
+				}
+				Want(t, "the messages", kept, []string{"first kept", "last kept", "next"})
+			})
+		})
+	}
+}
+
 // maxRecordHeadBytes bounds what lies before a test message's body in its command.
 const maxRecordHeadBytes = 100
 
